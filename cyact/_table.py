@@ -1,0 +1,83 @@
+"""The built-in activations, one row each.
+
+The build renders each row's loops, Python functions and Cython exports from this table, so it
+imports nothing from the package.
+"""
+
+from typing import Literal, NamedTuple
+
+
+class Parameter(NamedTuple):
+    """A real scalar argument. "ordered" means not below the parameter before it."""
+
+    name: str
+    default: float
+    domain: Literal["real", "positive", "nonnegative", "ordered"] = "real"
+
+
+class Row(NamedTuple):
+    """What there is to know about an activation, apart from its math."""
+
+    name: str
+    formula: str
+    suits: str
+    parameters: tuple[Parameter, ...] = ()
+    kinks: str = ""  # The slope given where the function has none.
+    flat: bool = False  # It can be constant on a stretch, where its backward is 0 for any grad.
+    slope_only: tuple[Parameter, ...] = ()  # Taken by the derivative and the backward alone.
+
+    @property
+    def slope_parameters(self) -> tuple[Parameter, ...]:
+        """The parameters of the derivative and the backward."""
+        return self.parameters + self.slope_only
+
+
+ACTIVATIONS = (
+    Row("linear", "x", "regression outputs"),
+    Row("sigmoid", "σ(x) = 1 / (1 + e^-x)", "gates, binary outputs"),
+    Row("tanh", "tanh(x)", "recurrent states"),
+    Row("relu", "max(x, 0)", "most hidden layers",
+        kinks="at_zero at 0", flat=True, slope_only=(Parameter("at_zero", 0.0),)),
+    Row("leaky_relu", "x if x > 0, else alpha·x", "layers where ReLUs die",
+        (Parameter("alpha", 0.01),), kinks="alpha at 0", flat=True),
+    Row("elu", "x if x > 0, else alpha·(e^x − 1)", "deep dense networks",
+        (Parameter("alpha", 1.0),), kinks="alpha at 0"),
+    Row("swish", "x·σ(beta·x)", "deep image models, gated layers", (Parameter("beta", 1.0),)),
+    Row("gelu", "x·Φ(x)", "transformers"),
+    Row("gelu_tanh", "x·σ(2·√(2/π)·(x + 0.044715·x³))", "GPT-style transformers"),
+    Row("softplus", "log(1 + e^(beta·x)) / beta", "positive outputs",
+        (Parameter("beta", 1.0, "positive"),)),
+    Row("log_sigmoid", "log σ(x)", "log-probabilities"),
+    Row("mish", "x·tanh(softplus(x))", "object detectors"),
+    Row("selu", "scale·elu(x, alpha), with scale ≈ 1.0507 and alpha ≈ 1.6733",
+        "self-normalising networks", kinks="scale·alpha at 0"),
+    Row("celu", "x if x > 0, else alpha·(e^(x/alpha) − 1)", "ELU with a continuous slope",
+        (Parameter("alpha", 1.0, "positive"),)),
+    Row("softsign", "x / (1 + |x|)", "a tanh that saturates slowly"),
+    Row("squareplus", "(x + √(x² + b)) / 2", "positive outputs",
+        (Parameter("b", 4.0, "positive"),)),
+    Row("tanh_shrink", "x − tanh(x)", "smooth denoising"),
+    Row("relu6", "clip(x, 0, 6)", "quantised models", kinks="0 at 0 and 6", flat=True),
+    Row("hard_tanh", "clip(x, low, high)", "bounded outputs",
+        (Parameter("low", -1.0), Parameter("high", 1.0, "ordered")),
+        kinks="0 at low and high", flat=True),
+    Row("hard_sigmoid", "clip(slope·x + offset, 0, 1)", "gates in mobile models",
+        (Parameter("slope", 1 / 6), Parameter("offset", 0.5)), kinks="0 at both", flat=True),
+    Row("hard_swish", "x·clip(x + 3, 0, 6) / 6", "mobile image models",
+        kinks="0 at −3, 1 at 3", flat=True),
+    Row("soft_shrink", "x − clip(x, −cutoff, cutoff)", "sparse coding",
+        (Parameter("cutoff", 0.5, "nonnegative"),), kinks="0 at ±cutoff", flat=True),
+    Row("hard_shrink", "x if |x| > cutoff, else 0", "sparse coding",
+        (Parameter("cutoff", 0.5, "nonnegative"),), kinks="0 at ±cutoff", flat=True),
+    Row("threshold", "x if x > cutoff, else value", "sparse autoencoders",
+        (Parameter("cutoff", 1.0), Parameter("value", 0.0)), kinks="0 at cutoff", flat=True),
+)  # fmt: skip
+
+ALIASES = {"silu": "swish"}
+
+# The activations whose slope follows from their output, with the parameters that takes.
+FROM_OUTPUT: dict[str, tuple[Parameter, ...]] = {
+    "sigmoid": (),
+    "tanh": (),
+    "elu": (Parameter("alpha", 1.0, "nonnegative"),),
+}
