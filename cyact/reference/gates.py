@@ -1,0 +1,84 @@
+"""The activations of two arrays: PReLU and the gated units."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import formulas
+from ._arrays import Array, narrow, parameter, quietly, result_dtype, times, widen
+from .activations import FUNCTIONS, Function, evaluate
+
+
+def _sum_to_shape(gradient: Array, shape: tuple[int, ...]) -> Array:
+    """Undoes broadcasting: an entry that was used many times collects all their gradients."""
+    padded = (1,) * (gradient.ndim - len(shape)) + shape
+    repeated = tuple(axis for axis, length in enumerate(padded) if length == 1)
+    return gradient.sum(repeated).reshape(shape)
+
+
+def _aligned(alpha: Array, shape: tuple[int, ...], axis: int | None) -> Array:
+    """alpha, ready to broadcast. A vector lies along axis, or else the last axis of its length."""
+    if alpha.ndim != 1 or alpha.size == 1:
+        return alpha
+    if axis is None:
+        axis = -1 - shape[::-1].index(alpha.size)
+    return alpha.reshape(alpha.shape + (1,) * (len(shape) - 1 - axis % len(shape)))
+
+
+@quietly
+def prelu(x: ArrayLike, alpha: ArrayLike, *, axis: int | None = None) -> Array:
+    """x if x > 0, else alpha·x, with an array of slopes."""
+    slopes = _aligned(parameter(alpha, x), np.shape(x), axis)
+    return narrow(evaluate(formulas.leaky_relu, widen(x), slopes), result_dtype(x))
+
+
+@quietly
+def prelu_backward(
+    x: ArrayLike, grad: ArrayLike, alpha: ArrayLike, *, axis: int | None = None
+) -> tuple[Array, Array]:
+    """The gradients for x and for alpha."""
+    dtype = result_dtype(x, grad)
+    slopes = _aligned(parameter(alpha, x, grad), np.shape(x), axis)
+    for_x = times(evaluate(formulas.leaky_relu_slope, widen(x), slopes), widen(grad))
+    for_slopes = _sum_to_shape(times(np.minimum(widen(x), 0), widen(grad)), slopes.shape)
+    return narrow(for_x, dtype), narrow(for_slopes.reshape(np.shape(alpha)), dtype)
+
+
+def _forward_and_backward(activation: Any) -> tuple[Function, Function]:
+    if isinstance(activation, str):
+        return FUNCTIONS[activation], FUNCTIONS[f"{activation}_backward"]
+    return activation.forward, activation.backward
+
+
+@quietly
+def gated(gate: ArrayLike, value: ArrayLike, activation: Any = "swish") -> Array:
+    """f(gate)·value, for an activation's name or an `Activation`."""
+    forward, _ = _forward_and_backward(activation)
+    return narrow(forward(widen(gate)) * widen(value), result_dtype(gate, value))
+
+
+@quietly
+def gated_backward(
+    gate: ArrayLike, value: ArrayLike, grad: ArrayLike, activation: Any = "swish"
+) -> tuple[Array, Array]:
+    """The gradients for gate and for value."""
+    forward, backward = _forward_and_backward(activation)
+    dtype = result_dtype(gate, value, grad)
+    gates, values, grads = np.broadcast_arrays(widen(gate), widen(value), widen(grad))
+    for_gate = _sum_to_shape(backward(gates, grads * values), np.shape(gate))
+    for_value = _sum_to_shape(forward(gates) * grads, np.shape(value))
+    return narrow(for_gate, dtype), narrow(for_value, dtype)
+
+
+def glu(x: ArrayLike, axis: int = -1) -> Array:
+    """The first half of x times the sigmoid of the second."""
+    value, gate = np.split(np.asarray(x), 2, axis)
+    return gated(gate, value, "sigmoid")
+
+
+def glu_backward(x: ArrayLike, grad: ArrayLike, axis: int = -1) -> Array:
+    """The gradient for x."""
+    value, gate = np.split(np.asarray(x), 2, axis)
+    for_gate, for_value = gated_backward(gate, value, grad, "sigmoid")
+    return np.concatenate([for_value, for_gate], axis)

@@ -1,0 +1,152 @@
+"""The three losses. Each states its terms once, and its three functions follow from them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arrays import Array, narrow, quietly, times, widen, working_dtype
+from .formulas import log_sigmoid, sigmoid, sigmoid_slope
+from .softmax_family import log_softmax
+
+
+class Terms(NamedTuple):
+    """A loss before it is reduced. The derivatives are those of the values' sum."""
+
+    values: Array
+    gradient: Array
+    hessian: Array
+    total_weight: float
+
+    def reduced(self, reduction: str) -> tuple[Array, Array]:
+        """The loss and its gradient."""
+        if reduction == "none":
+            return self.values, self.gradient
+        divisor = {"sum": 1.0, "mean": self.total_weight}[reduction]
+        if divisor == 0:
+            return np.zeros(()), np.zeros_like(self.gradient)
+        return self.values.sum() / divisor, self.gradient / divisor
+
+
+def sample_weights(sample_weight: ArrayLike | None, shape: tuple[int, ...]) -> Array:
+    """One weight for each entry of the shape, from weights for its leading axes."""
+    weights = widen(1 if sample_weight is None else sample_weight)
+    return np.broadcast_to(
+        weights.reshape((weights.shape + (1,) * len(shape))[: len(shape)]), shape
+    )
+
+
+def _weighted(
+    values: Array, gradient: Array, hessian: Array, sample_weight: ArrayLike | None
+) -> Terms:
+    w = sample_weights(sample_weight, np.shape(values))
+    return Terms(times(w, values), times(w, gradient), times(w, hessian), w.sum())
+
+
+def _squared_error(a: Array, y: Array, *, sample_weight: ArrayLike | None = None) -> Terms:
+    error = a - y.reshape(a.shape)
+    return _weighted(error**2, 2 * error, np.full_like(a, 2), sample_weight)
+
+
+def _logistic_loss(
+    a: Array, y: Array, *, sample_weight: ArrayLike | None = None, positive_weight: ArrayLike = 1.0
+) -> Terms:
+    y = y.reshape(a.shape)
+    positive, negative = widen(positive_weight) * y, 1 - y
+    return _weighted(
+        times(positive, -log_sigmoid(a)) + times(negative, -log_sigmoid(-a)),
+        times(negative, sigmoid(a)) - times(positive, sigmoid(-a)),
+        times(positive + negative, sigmoid_slope(a)),
+        sample_weight,
+    )
+
+
+def _cross_entropy(
+    a: Array,
+    y: Array,
+    *,
+    axis: int = -1,
+    sample_weight: ArrayLike | None = None,
+    class_weight: ArrayLike | None = None,
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+) -> Terms:
+    classes = a.shape[axis]
+    log_p = np.moveaxis(log_softmax(a, axis), axis, -1)
+    rows = log_p.shape[:-1]
+    weight = sample_weights(sample_weight, rows)[..., None]
+    if y.shape == a.shape and classes != 1:
+        y = np.moveaxis(y, axis, -1)
+    else:
+        labels = y.reshape(*rows, 1)
+        weight = weight * (labels != ignore_index)
+        y = widen(labels == np.arange(classes))
+
+    t = weight * ((1 - label_smoothing) * y + label_smoothing / classes)
+    if class_weight is not None:
+        t = t * widen(class_weight)
+        weight = weight * y * widen(class_weight)
+
+    # p·Σt − t, in terms of q = 1 − p so that it does not cancel when p is nearly 1.
+    p, q, total = np.exp(log_p), -np.expm1(log_p), t.sum(-1, keepdims=True)
+    return Terms(
+        times(t, -log_p).sum(-1),
+        np.moveaxis(times(total - t, p) - times(t, q), -1, axis),
+        np.moveaxis(times(total, p * q), -1, axis),
+        weight.sum(),
+    )
+
+
+TERMS: dict[str, Callable[..., Terms]] = {
+    "squared_error": _squared_error,
+    "logistic_loss": _logistic_loss,
+    "cross_entropy": _cross_entropy,
+}
+
+
+def _functions(name: str) -> tuple[Callable[..., Any], ...]:
+    """`f`, `f_and_gradient` and `f_gradient_and_hessian` for the loss of this name."""
+
+    @quietly
+    def and_gradient(
+        scores: ArrayLike, target: ArrayLike, *, reduction: str = "mean", **options: Any
+    ) -> tuple[Array, ...]:
+        """The loss and its gradient."""
+        terms = TERMS[name](widen(scores), widen(target), **options)
+        return tuple(narrow(part, working_dtype(scores)) for part in terms.reduced(reduction))
+
+    def loss(
+        scores: ArrayLike, target: ArrayLike, *, reduction: str = "mean", **options: Any
+    ) -> Array:
+        """The loss of raw scores."""
+        return and_gradient(scores, target, reduction=reduction, **options)[0]
+
+    @quietly
+    def gradient_and_hessian(
+        scores: ArrayLike, target: ArrayLike, **options: Any
+    ) -> tuple[Array, ...]:
+        """The gradient of the summed loss, and the diagonal of its Hessian."""
+        terms = TERMS[name](widen(scores), widen(target), **options)
+        dtype = working_dtype(scores)
+        return narrow(terms.gradient, dtype), narrow(terms.hessian, dtype)
+
+    functions = {
+        "": loss,
+        "_and_gradient": and_gradient,
+        "_gradient_and_hessian": gradient_and_hessian,
+    }
+    for suffix, function in functions.items():
+        function.__name__ = function.__qualname__ = name + suffix
+    return loss, and_gradient, gradient_and_hessian
+
+
+squared_error, squared_error_and_gradient, squared_error_gradient_and_hessian = _functions(
+    "squared_error"
+)
+logistic_loss, logistic_loss_and_gradient, logistic_loss_gradient_and_hessian = _functions(
+    "logistic_loss"
+)
+cross_entropy, cross_entropy_and_gradient, cross_entropy_gradient_and_hessian = _functions(
+    "cross_entropy"
+)

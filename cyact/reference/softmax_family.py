@@ -1,0 +1,79 @@
+"""softmax, log_softmax and logsumexp, and the backward passes."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arrays import Array, Axes, narrow, quietly, result_dtype, widen
+
+
+def _kept(x: ArrayLike, where: ArrayLike | None, otherwise: float) -> Array:
+    """x in float64, with the entries that are left out replaced."""
+    return widen(x) if where is None else np.where(where, widen(x), otherwise)
+
+
+def _shifted(x: Array, axis: Axes, temperature: float) -> tuple[Array, Array, Array]:
+    """Each row's maximum, z = (x − maximum) / temperature, and each row's log Σ e^z."""
+    top = x.max(axis, keepdims=True, initial=-np.inf)
+    z = (x - top) / temperature
+    # One term is exactly 1. Adding it would round a small rest away, so log1p supplies it.
+    ties = np.sum(z == 0, axis, keepdims=True) - 1
+    rest = np.where(z == 0, 0.0, np.exp(z)).sum(axis, keepdims=True)
+    return top, z, np.log1p(ties + rest)
+
+
+@quietly
+def log_softmax(
+    x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None, temperature: float = 1.0
+) -> Array:
+    """z − log Σ e^z, with z = x / temperature."""
+    _, z, log_total = _shifted(_kept(x, where, -np.inf), axis, temperature)
+    return narrow(_kept(z - log_total, where, -np.inf), result_dtype(x))
+
+
+@quietly
+def softmax(
+    x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None, temperature: float = 1.0
+) -> Array:
+    """e^z / Σ e^z, with z = x / temperature."""
+    log_p = log_softmax(widen(x), axis, where=where, temperature=temperature)
+    return narrow(np.exp(log_p), result_dtype(x))
+
+
+@quietly
+def logsumexp(
+    x: ArrayLike, axis: Axes = -1, *, where: ArrayLike | None = None, keepdims: bool = False
+) -> Array:
+    """log Σ e^x."""
+    top, _, log_total = _shifted(_kept(x, where, -np.inf), axis, 1.0)
+    result = np.where(np.isinf(top), top, top + log_total)
+    return narrow(result if keepdims else result.squeeze(axis), result_dtype(x))
+
+
+@quietly
+def softmax_backward(
+    y: ArrayLike,
+    grad: ArrayLike,
+    axis: Axes = -1,
+    *,
+    where: ArrayLike | None = None,
+    temperature: float = 1.0,
+) -> Array:
+    """y·(grad − Σ y·grad) / temperature, for y = softmax(x)."""
+    mean = _kept(widen(y) * widen(grad), where, 0).sum(axis, keepdims=True)
+    result = widen(y) * (widen(grad) - mean) / temperature
+    return narrow(_kept(result, where, 0), result_dtype(y, grad))
+
+
+@quietly
+def log_softmax_backward(
+    y: ArrayLike,
+    grad: ArrayLike,
+    axis: Axes = -1,
+    *,
+    where: ArrayLike | None = None,
+    temperature: float = 1.0,
+) -> Array:
+    """(grad − e^y·Σ grad) / temperature, for y = log_softmax(x)."""
+    total = _kept(np.broadcast_to(grad, np.shape(y)), where, 0).sum(axis, keepdims=True)
+    result = (widen(grad) - np.exp(widen(y)) * total) / temperature
+    return narrow(_kept(result, where, 0), result_dtype(y, grad))
