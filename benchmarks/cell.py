@@ -1,0 +1,93 @@
+"""What is measured (a cell), and what came of it (a result)."""
+
+import math
+import re
+from typing import NamedTuple
+
+PEERS = ("NumPy", "PyTorch", "PyTorch chunked", "JAX", "ONNX Runtime")
+LOSSES = ("squared_error", "logistic_loss", "cross_entropy")
+HALVES = ("float16", "bfloat16")
+ATTENTION = "12x200x200"  # Any other size with three sides is reduced along the middle one.
+LARGE = 4_000_000  # From here on a cell has the floor beside it, and its memory is measured.
+FORM = re.compile(r"_(derivative|backward|backward_from_output|and_gradient|gradient_and_hessian)$")
+
+
+class Cell(NamedTuple):
+    """One call, to be timed in every library."""
+
+    function: str
+    size: str  # The nominal shape, such as "1e4x10".
+    dtype: str = "float32"
+    threads: int = 1
+    style: str = "out"  # Or "in place" or "allocating".
+    data: str = "ordinary"
+    layout: str = "C"
+    option: str = ""
+    suite: str = ""
+    role: str = "cyact"  # For a module that plays several.
+    shape: tuple[int, ...] = ()  # As drawn for this run.
+
+    @property
+    def stem(self) -> str:
+        """The function without its form: "relu" for relu_backward."""
+        return FORM.sub("", self.function)
+
+    @property
+    def form(self) -> str:
+        return self.function.removeprefix(self.stem).lstrip("_") or "forward"
+
+    @property
+    def name(self) -> str:
+        """The key in each library's table of spellings."""
+        return f"{self.function}, {self.option}" if self.option else self.function
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def axis(self) -> int:
+        return -1 if self.size == ATTENTION else 1
+
+    @property
+    def unusual(self) -> list[str]:
+        words = (self.style, self.data, self.layout)
+        return [word for word in words if word not in ("out", "ordinary", "C")]
+
+    def __str__(self) -> str:
+        shape = "×".join(map(str, self.shape))
+        return " ".join([self.name, self.dtype, shape, f"{self.threads}t", *self.unusual])
+
+
+class Result(NamedTuple):
+    """A cell's figures, keyed by "cyact", the peers, and yardsticks such as "floor"."""
+
+    cell: Cell
+    seconds: dict[str, float]
+    extra_mib: dict[str, float]  # Peak memory beyond inputs and results.
+    spellings: dict[str, str]  # The fastest one.
+    faults: list[str]
+
+    @property
+    def best_peer(self) -> str | None:
+        peers = [peer for peer in PEERS if peer in self.seconds]
+        return min(peers, key=self.seconds.__getitem__, default=None)
+
+    @property
+    def ratio(self) -> float | None:
+        """The fastest peer's time over ours."""
+        return self.seconds[self.best_peer] / self.seconds["cyact"] if self.best_peer else None
+
+    @property
+    def yardsticks(self) -> list[str]:
+        return [role for role in self.seconds if role not in ("cyact", *PEERS)]
+
+    def over(self, role: str) -> float | None:
+        """Our time over that of a yardstick or a peer."""
+        return self.seconds["cyact"] / self.seconds[role] if role in self.seconds else None
+
+
+def duration(seconds: float) -> str:
+    units = (("s", 1), ("ms", 1e-3), ("µs", 1e-6))
+    unit, scale = next((pair for pair in units if seconds >= 0.9995 * pair[1]), ("ns", 1e-9))
+    return f"{seconds / scale:.3g} {unit}"

@@ -1,0 +1,138 @@
+"""Time one cell: its contestants take turns, each in its own process."""
+
+import math
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .cell import HALVES, PEERS, Cell, Result
+from .suites import SUITES
+from .worker import FirstRun
+
+THREAD_LIMITS = ("CYACT", "OMP", "OPENBLAS", "MKL", "NUMBA")
+
+
+class Worker:
+    """A library's process. It is suspended between requests, so its idle threads cannot spin."""
+
+    def __init__(self, module: str, threads: int) -> None:
+        limits = {f"{name}_NUM_THREADS": str(threads) for name in THREAD_LIMITS}
+        huge_pages = {"THP_MEM_ALLOC_ENABLE": "1"}  # For PyTorch; NumPy asks for them by itself.
+        # Affinity is the one limit that JAX obeys, and it must be set before any thread starts.
+        cpus = sorted(os.sched_getaffinity(0))[-threads:]
+        program = f"import os; os.sched_setaffinity(0, {cpus}); import {__package__}.worker as w"
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", f"{program}; w.serve({module!r})"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | limits | huge_pages,
+            process_group=0,  # Then the kernel ends it if it is orphaned while suspended.
+        )
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        self.process.send_signal(signal.SIGCONT)
+        pickle.dump((method, arguments), self.process.stdin)
+        self.process.stdin.flush()
+        if not self.process.stdout.peek(1):
+            sys.exit(f"A worker died with status {self.process.wait()} in {method}{arguments}")
+        reply = pickle.load(self.process.stdout)
+        self.process.send_signal(signal.SIGSTOP)
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+
+class Workers(dict[tuple[str, int], Worker]):
+    """The processes by module and thread count, each started when first needed."""
+
+    def __missing__(self, key: tuple[str, int]) -> Worker:
+        return self.setdefault(key, Worker(*key))
+
+    def close(self) -> None:
+        for worker in self.values():
+            worker.process.kill()
+            worker.process.communicate()
+
+
+@dataclass
+class Entry:
+    """One spelling in the race."""
+
+    role: str
+    worker: Worker
+    number: int
+    first: FirstRun
+    seconds: float
+
+
+def agree(ours: list[np.ndarray], theirs: list[np.ndarray], dtype: str) -> bool:
+    """Loose enough for any library's rounding; tight enough to tell the two GELUs apart."""
+    tolerance = 0.1 if dtype in HALVES else 1e-4
+    return len(ours) == len(theirs) and all(
+        np.linalg.norm(a - b) <= tolerance * np.linalg.norm(a)
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def race(entries: list[Entry], rounds: int, batch: float) -> None:
+    start = time.perf_counter()
+    for done in range(rounds):
+        peers = min((e.seconds for e in entries if e.role in PEERS), default=math.inf)
+        for entry in entries:
+            # A peer that is far behind both the best peer and cyact cannot change a ratio.
+            behind = entry.role in PEERS and entry.seconds > 2 * max(peers, entries[0].seconds)
+            if not (behind and (done or entry.seconds > 1)):
+                seconds = entry.worker.ask("time", entry.role, entry.number, batch)
+                entry.seconds = min(entry.seconds, seconds)
+        if done and time.perf_counter() - start > 0.6 * rounds:
+            break
+
+
+def measure(cell: Cell, workers: Workers, peers: Collection[str], effort: int) -> Result:
+    """A peer that fails or disagrees is left out, with a fault. If cyact fails, this raises."""
+    entries: list[Entry] = []
+    suite, faults, busy = SUITES[cell.suite], [], set()
+    try:
+        for role, (module, variant) in suite.contestants(cell).items():
+            if role in PEERS and role.removesuffix(" chunked") not in peers:
+                continue
+            worker = workers[module, cell.threads]
+            busy.add(worker)
+            try:
+                runs = worker.ask("prepare", role, variant)
+            except RuntimeError as error:
+                if role == "cyact":
+                    raise
+                faults.append(f"{role} failed: {error}")
+                continue
+            for number, run in enumerate(runs):
+                # On awkward data a peer is timed even if it overflows.
+                checked = role in PEERS and cell.data == "ordinary"
+                if checked and not agree(entries[0].first.samples, run.samples, cell.dtype):
+                    faults.append(f"{role} disagrees: {run.label}")
+                else:
+                    entries.append(Entry(role, worker, number, run, run.seconds))
+        if cell.option != "memory only":
+            race(entries, suite.rounds * effort, suite.batch)
+    finally:
+        for worker in busy:
+            if worker.process.poll() is None and not isinstance(sys.exception(), KeyboardInterrupt):
+                worker.ask("release")
+
+    best = {entry.role: entry for entry in sorted(entries, key=lambda entry: -entry.seconds)}
+    best = {entry.role: best[entry.role] for entry in entries}
+    return Result(
+        cell,
+        {role: entry.seconds for role, entry in best.items()},
+        {r: e.first.extra_mib for r, e in best.items() if e.first.extra_mib is not None},
+        {role: entry.first.label for role, entry in best.items()},
+        faults,
+    )

@@ -1,0 +1,52 @@
+"""Each run is one JSON file. Merged, the newest figures for each cell count."""
+
+import json
+import os
+import platform
+import re
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import cyact
+
+from .cell import Cell, Result
+
+PACKAGES = ("numpy", "scipy", "torch", "jax", "onnxruntime", "cython", "numba", "dask")
+
+
+def machine() -> dict[str, Any]:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    caches = sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"))
+    installed = {package.name.lower(): package.version for package in metadata.distributions()}
+    return {
+        "cpu": models[0] if models else platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "last_cache": caches[-1].read_text().strip() if caches else "unknown",
+        "isa": cyact.config()["isa"],
+        "versions": {"cyact": cyact.config()["version"], "Python": platform.python_version()}
+        | {name: installed[name] for name in PACKAGES if name in installed},
+    }
+
+
+def save(folder: Path, results: list[Result], **about: Any) -> Path:
+    now = datetime.now(UTC)
+    rows = [result._asdict() | {"cell": result.cell._asdict()} for result in results]
+    run = {"date": f"{now:%Y-%m-%d}", "machine": machine(), **about, "results": rows}
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{now:%Y%m%d-%H%M%S-%f}.json"
+    path.write_text(json.dumps(run, indent=1))
+    return path
+
+
+def load(folder: Path) -> tuple[list[dict[str, Any]], list[Result]]:
+    """The runs that still have a cell that counts, and those cells' results."""
+    newest = {}
+    for path in sorted(folder.glob("*.json")):
+        run = json.loads(path.read_text())
+        for row in run.pop("results"):
+            cell = Cell(**row["cell"] | {"shape": tuple(row["cell"]["shape"])})
+            newest[cell._replace(shape=())] = path, run, Result(**row | {"cell": cell})
+    runs = {path: run for path, run, _ in newest.values()}
+    return [runs[path] for path in sorted(runs)], [result for _, _, result in newest.values()]
