@@ -1,0 +1,179 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import cyact
+
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+
+X, GRAD = np.random.default_rng(0).normal(0, 3, (2, 6, 4, 10)).astype(np.float32)
+CHUNKS = (4, 2, 3)
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_computed_unasked():
+    def refuse(*args, **kwargs):
+        raise AssertionError("a lazy array was computed")
+
+    with dask.config.set(scheduler=refuse):
+        yield
+
+
+def lazy(array, chunks=CHUNKS):
+    return da.from_array(array, chunks, asarray=False)
+
+
+def computed(result):
+    """Through plain pickle, as if on another machine, and true to what it declared."""
+    values = pickle.loads(pickle.dumps(result)).compute(scheduler="sync")
+    assert (values.shape, values.dtype) == (result.shape, result.dtype)
+    return values
+
+
+@pytest.mark.parametrize("name", cyact.names())
+def test_activations_give_the_same_bits(name):
+    forward, backward = getattr(cyact, name), getattr(cyact, f"{name}_backward")
+    assert_array_equal(computed(forward(lazy(X))), forward(X), strict=True)
+    assert_array_equal(computed(backward(lazy(X), lazy(GRAD, 5))), backward(X, GRAD), strict=True)
+
+
+@pytest.mark.parametrize("grad", [2.0, np.float64(2), GRAD[0], GRAD[:, :1], list(range(10))])
+def test_plain_partners_broadcast_and_promote(grad):
+    result = cyact.elu_backward(lazy(X), grad, 0.5)
+    assert_array_equal(computed(result), cyact.elu_backward(X, grad, 0.5), strict=True)
+
+
+def test_calls_that_differ_in_a_parameter_are_different_tasks():
+    x = lazy(X)
+    difference = cyact.leaky_relu(x, 0.5) - cyact.leaky_relu(x, 0.25)
+    assert_allclose(computed(difference), np.minimum(X, 0) / 4)
+
+
+def test_unknown_chunk_sizes():
+    x = lazy(X.ravel(), 50)
+    for function in cyact.tanh, cyact.softmax, cyact.logsumexp:
+        result = function(x[x > 7]).compute(scheduler="sync")
+        assert_allclose(result, function(X[X > 7]), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: cyact.softplus(x, -1), ValueError, "beta"),
+        (lambda x: cyact.softmax(x, temperature=0), ValueError, "temperature"),
+        (lambda x: cyact.softmax(x, 3), np.exceptions.AxisError, "axis"),
+        (lambda x: cyact.softmax(x, where=x), TypeError, "where"),
+        (lambda x: cyact.tanh(x * 1j), TypeError, "complex"),
+        (lambda x: cyact.gated(x, x, "swsh"), ValueError, "swish"),
+        (lambda x: cyact.tanh_backward(x[:1], x), ValueError, r"grad has shape \(6, 4, 10\)"),
+        (lambda x: cyact.glu(x[..., :5]), ValueError, "even length"),
+        (lambda x: cyact.glu_backward(x[:1], x[..., :5]), ValueError, "grad has shape"),
+        (lambda x: cyact.prelu(x[:4], np.ones(4)), ValueError, "axis"),
+        (lambda x: cyact.tanh(x, out=np.empty_like(X)), TypeError, "out"),
+        (lambda x: cyact.tanh(X, out=x), TypeError, "out"),
+    ],
+)
+def test_mistakes_raise_at_the_call(call, error, message):
+    with pytest.raises(error, match=message):
+        call(lazy(X))
+
+
+@pytest.mark.parametrize("chunks", [CHUNKS, (2, 4, 10)])
+@pytest.mark.parametrize("axis", [-1, (1, 2), None])
+@pytest.mark.parametrize("where", [None, GRAD[0] > -2])
+def test_the_softmax_family(chunks, axis, where):
+    options = {"where": where, "temperature": 0.7}
+    lazy_options = options | {"where": where if where is None else lazy(where, 3)}
+    for name in "softmax", "log_softmax":
+        forward, backward = getattr(cyact, name), getattr(cyact, f"{name}_backward")
+        y = forward(X, axis, **options)
+        assert_allclose(computed(forward(lazy(X, chunks), axis, **lazy_options)), y, rtol=2e-5)
+        result = computed(backward(lazy(y, chunks), GRAD[0], axis, **lazy_options))
+        assert_allclose(result, backward(y, GRAD[0], axis, **options), rtol=1e-5, atol=1e-5)
+    for keepdims in False, True:
+        result = computed(cyact.logsumexp(lazy(X, chunks), axis, where=where, keepdims=keepdims))
+        expected = cyact.logsumexp(X, axis, where=where, keepdims=keepdims)
+        assert_allclose(result, expected, rtol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("where", [None, [False, False, True, True], [False] * 4])
+@pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp"])
+def test_awkward_rows_split_over_chunks(name, where):
+    inf, nan = np.inf, np.nan
+    rows = [
+        [-inf, -inf, 1, 2],
+        [-inf, -inf, -inf, -inf],
+        [inf, 0, 1, 2],
+        [nan, 0, 1, 2],
+        [0, -50, -60, -inf],
+        [1e300, 0, 1e300, -1e300],
+        [1e9, 1e9 + 1, 1e9 + 2, 1e9 + 3],
+    ]
+    function, x = getattr(cyact, name), np.array(rows)
+    assert_allclose(
+        computed(function(lazy(x, 2), where=where)), function(x, where=where), rtol=2e-14
+    )
+
+
+def test_a_tiny_temperature_shares_ties_between_chunks():
+    result = cyact.softmax(lazy(np.float32([3, 1, 2, 3]), 2), temperature=1e-300)
+    assert computed(result).tolist() == [0.5, 0, 0, 0.5]
+
+
+def test_no_task_holds_a_whole_row():
+    from dask.callbacks import Callback
+
+    sizes = []
+    result = cyact.softmax(da.ones(4000, chunks=100))
+    with Callback(posttask=lambda key, value, *_: sizes.append(np.size(value))):
+        total = result.sum().compute(scheduler="sync", optimize_graph=False)
+    assert total == pytest.approx(1)
+    assert max(sizes) == 100
+
+
+@pytest.mark.parametrize("chunks", [CHUNKS, (2, 4, 10)])
+@pytest.mark.parametrize("name", ["tanh", "softmax", "logsumexp", "glu"])
+def test_masked_chunks(name, chunks):
+    x = np.ma.masked_where(GRAD > 1, X)
+    x[0, 0] = np.ma.masked
+    result, expected = computed(getattr(cyact, name)(lazy(x, chunks))), getattr(cyact, name)(x)
+    assert_array_equal(result.mask, expected.mask)
+    assert_allclose(result.compressed(), expected.compressed(), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, grad: [cyact.prelu(x, [0.1, 0.2, 0.3, 0.4], axis=1), cyact.prelu(x, 0.1)],
+        lambda x, grad: cyact.prelu_backward(x, grad, [0.1, 0.2, 0.3, 0.4], axis=1),
+        lambda x, grad: cyact.prelu_backward(x, grad, GRAD[:, :1, :]),
+        lambda x, grad: cyact.prelu_backward(x, grad, 0.1),
+        lambda x, grad: [cyact.gated(x[0], grad, cyact.get("elu", alpha=2))],
+        lambda x, grad: cyact.gated_backward(x, grad, 1.0, "gelu"),
+        lambda x, grad: cyact.gated_backward(x[:, :1], X[0], grad),
+        lambda x, grad: [cyact.glu(x), cyact.glu_backward(x, grad[:3], 0)],
+        lambda x, grad: [cyact.softmax_backward(X, grad), cyact.glu_backward(X, grad[..., :5])],
+    ],
+)
+def test_functions_of_several_arrays(call):
+    for result, expected in zip(call(lazy(X), lazy(GRAD, 3)), call(X, GRAD), strict=True):
+        assert_allclose(computed(result), expected, rtol=1e-5, atol=1e-5, strict=True)
+
+
+def test_losses_compute_their_inputs():
+    with dask.config.set(scheduler="sync"):
+        assert cyact.squared_error(lazy(X), lazy(GRAD)) == cyact.squared_error(X, GRAD)
+
+
+def test_a_dask_frame_stays_one():
+    pytest.importorskip("pyarrow")
+    pd, dd = pytest.importorskip("pandas"), pytest.importorskip("dask.dataframe")
+    frame = pd.DataFrame(X[..., 0], columns=list("abcd"))
+    parts = dd.from_pandas(frame, npartitions=2)
+    for function in cyact.gelu, cyact.softmax, cyact.logsumexp:
+        assert function(parts).compute(scheduler="sync").equals(function(frame))
+    with pytest.raises(TypeError, match="to_dask_array"):
+        cyact.softmax(parts["a"])
