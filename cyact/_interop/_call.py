@@ -22,7 +22,8 @@ _GRADIENTS_FOR = {"prelu_backward": ("x", "alpha"), "gated_backward": ("gate", "
 def _library_of_type(kind: type) -> str | None:
     for base in kind.__mro__:  # A subclass may live anywhere.
         for library in ("xarray", "pandas", "dask", "numpy.ma"):
-            if f"{base.__module__}.".startswith(f"{library}."):
+            # dask_expr is where Dask's frames were defined during 2024.
+            if f"{base.__module__}.".startswith((f"{library}.", f"{library}_expr.")):
                 return library
     return None
 
@@ -60,7 +61,7 @@ class Call:
     def __init__(self, function: Callable[..., Any], arguments: dict[str, Any]) -> None:
         self.function, self.arguments = function, arguments
         self.name = name = function.__name__
-        self.out = arguments.get("out")
+        self.out: Any = arguments.get("out")
         self.is_loss = "target" in arguments
         self.is_softmax_family = "where" in arguments
         self.gradients_for = _GRADIENTS_FOR.get(name, ())

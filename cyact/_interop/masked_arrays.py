@@ -36,7 +36,7 @@ def handle(call: Call) -> Any:
         changes["where"] = _left_in(plain, mask)
     result = plain.run(**changes)
     if call.name == "logsumexp" and masks:
-        mask = mask.all(call.axes, keepdims=call.arguments["keepdims"])
+        mask = np.asarray(mask.all(call.axes, keepdims=call.arguments["keepdims"]))
     if keeps_masks:
         call.out.mask = mask if masks else False
         return call.out
@@ -72,7 +72,7 @@ def _glu_mask(call: Call, masks: dict[str, Mask]) -> Mask:
     if call.name == "glu":
         return mask
     mask |= masks.get("grad", False)
-    return np.concatenate([mask, mask], *call.axes)
+    return np.concatenate([mask, mask], call.axes[0])
 
 
 def _gradients(call: Call, masks: dict[str, Mask]) -> tuple[Any, ...]:
