@@ -74,7 +74,9 @@ class Activation:
 
     def backward(self, x: Any, grad: Any, *, out: Any = None) -> Any:
         """Return grad * f'(x)."""
-        return np.multiply(grad, self.derivative(_as_array(x)), out=out)
+        x = _as_array(x)
+        # A constant derivative may be a bare number.
+        return np.multiply(grad, np.ones_like(x) * self.derivative(x), out=out)
 
     def __str__(self) -> str:
         given = ", ".join(f"{name}={value:g}" for name, value in self.parameters.items())
