@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 PEERS = ("NumPy", "PyTorch", "PyTorch chunked", "JAX", "ONNX Runtime")
 LOSSES = ("squared_error", "logistic_loss", "cross_entropy")
+WITHOUT_OUT = ("logsumexp", "prelu_backward", "gated_backward", "output_gradients", *LOSSES)
 HALVES = ("float16", "bfloat16")
 ATTENTION = "12x200x200"  # Any other size with three sides is reduced along the middle one.
 LARGE = 4_000_000  # From here on a cell has the floor beside it, and its memory is measured.
@@ -50,8 +51,13 @@ class Cell(NamedTuple):
         return -1 if self.size == ATTENTION else 1
 
     @property
+    def takes_out(self) -> bool:
+        return self.function not in WITHOUT_OUT and self.form != "gradient_and_hessian"
+
+    @property
     def unusual(self) -> list[str]:
-        words = (self.style, self.data, self.layout)
+        implied = not self.takes_out or self.suite in ("layouts", "dask", "programs")
+        words = ("out" if implied else self.style, self.data, self.layout)
         return [word for word in words if word not in ("out", "ordinary", "C")]
 
     def __str__(self) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .cell import HALVES, PEERS, Cell, Result
+from .cell import HALVES, LARGE, PEERS, Cell, Result
 from .suites import SUITES
 from .worker import FirstRun
 
@@ -82,17 +82,20 @@ def agree(ours: list[np.ndarray], theirs: list[np.ndarray], dtype: str) -> bool:
     )
 
 
-def race(entries: list[Entry], rounds: int, batch: float) -> None:
+def race(entries: list[Entry], rounds: int, batch: float, large: bool) -> None:
+    """cyact's entry comes first. Slow cells stop early, after two rounds at least."""
     start = time.perf_counter()
     for done in range(rounds):
-        peers = min((e.seconds for e in entries if e.role in PEERS), default=math.inf)
+        best_peer = min((e.seconds for e in entries if e.role in PEERS), default=math.inf)
+        # A peer far behind both the best peer and cyact cannot change a ratio, so it retires.
+        # A first run is cold, and says little unless the cell is large.
+        pace = max(best_peer, entries[0].seconds)
+        limit = 1.6 * pace if done else max(3 * pace, 0.06 if large else math.inf)
         for entry in entries:
-            # A peer that is far behind both the best peer and cyact cannot change a ratio.
-            behind = entry.role in PEERS and entry.seconds > 2 * max(peers, entries[0].seconds)
-            if not (behind and (done or entry.seconds > 1)):
+            if entry.role not in PEERS or entry.seconds <= limit:
                 seconds = entry.worker.ask("time", entry.role, entry.number, batch)
                 entry.seconds = min(entry.seconds, seconds)
-        if done and time.perf_counter() - start > 0.6 * rounds:
+        if done and time.perf_counter() - start > 0.2 * rounds:
             break
 
 
@@ -121,7 +124,7 @@ def measure(cell: Cell, workers: Workers, peers: Collection[str], effort: int) -
                 else:
                     entries.append(Entry(role, worker, number, run, run.seconds))
         if cell.option != "memory only":
-            race(entries, suite.rounds * effort, suite.batch)
+            race(entries, suite.rounds * effort, suite.batch, cell.elements >= LARGE)
     finally:
         for worker in busy:
             if worker.process.poll() is None and not isinstance(sys.exception(), KeyboardInterrupt):

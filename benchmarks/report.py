@@ -8,7 +8,7 @@ from typing import Any
 
 from . import CHECKOUT, RESULTS, store
 from .cell import Cell, Result, duration
-from .suites import PEER_MODULES, SUITES, Suite
+from .suites import DEFAULT, PEER_MODULES, SUITES, Suite, cells_of
 from .targets import targets, verdict
 
 YARDSTICKS = {
@@ -98,6 +98,12 @@ def losses(results: list[Result]) -> str:
     return f"{count}\n\n{table(header, rows)}" if lost else count
 
 
+def planned(names: Iterable[str], run: dict[str, Any]) -> dict[Cell, int]:
+    """The place of each of these suites' cells, without its drawn shape."""
+    cells = (cell for name in names for cell in cells_of(name, 0, run["machine"]["threads"]))
+    return {cell._replace(shape=()): place for place, cell in enumerate(cells)}
+
+
 def conditions(runs: list[dict[str, Any]], results: list[Result]) -> str:
     """The machines, and anything that makes the figures less than complete."""
     lines = []
@@ -112,6 +118,9 @@ def conditions(runs: list[dict[str, Any]], results: list[Result]) -> str:
             lines.append(f"**Some cells were timed without {', '.join(absent)}.**")
     seeds = dict.fromkeys(str(run["seed"]) for run in runs)
     lines.append(f"Cells: {len(results)}. Shapes drawn with `--seed` {', '.join(seeds)}.")
+    if missing := planned(DEFAULT, runs[-1]).keys() - {r.cell._replace(shape=()) for r in results}:
+        suites = ", ".join(sorted({cell.suite for cell in missing}))
+        lines.append(f"**Not measured: {len(missing)} cells, in the suites {suites}.**")
     lines += [f"**{r.cell}:** {fault}" for r in results for fault in r.faults]
     return "\n\n".join(dict.fromkeys(lines))
 
@@ -128,6 +137,8 @@ def main() -> None:
     if not results:
         parser.error(f"no results in {options.results}; run `python -m benchmarks` first")
 
+    places = planned(SUITES, runs[-1])
+    results.sort(key=lambda result: places.get(result.cell._replace(shape=()), len(places)))
     verdicts = [verdict(target, results) for target in targets()]
     judged = table(["Target", "Goal", "Figure", "Met", "Cells"], verdicts)
     print(conditions(runs, results), judged, sep="\n\n")

@@ -24,6 +24,7 @@ def machine() -> dict[str, Any]:
         "cpu": models[0] if models else platform.machine(),
         "cores": len(os.sched_getaffinity(0)),
         "last_cache": caches[-1].read_text().strip() if caches else "unknown",
+        "threads": cyact.get_num_threads(),
         "isa": cyact.config()["isa"],
         "versions": {"cyact": cyact.config()["version"], "Python": platform.python_version()}
         | {name: installed[name] for name in PACKAGES if name in installed},

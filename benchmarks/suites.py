@@ -28,7 +28,6 @@ ROWS = ["5x10", "5e4x2", "1e4x10", "1e3x100", "100x1e3", "100x5e4", "4x2.5e5", "
 FLOATS = ["float32", "float64"]
 ALL = 0  # Stands for all threads.
 SETTINGS = [("float32", 1), ("float64", 1), ("float32", ALL)]
-WITHOUT_OUT = ("logsumexp", "prelu_backward", "gated_backward", "output_gradients", *LOSSES)
 
 
 def forms(stems: Iterable[str], suffixes: Iterable[str] = ("", "_backward")) -> list[str]:
@@ -46,9 +45,8 @@ def grid(functions: Any, sizes: Any, settings: Any = SETTINGS[:1], **more: Any) 
     for values in product(*([c] if isinstance(c, str) else c for c in choices.values())):
         fields = dict(zip(choices, values, strict=True))
         fields["dtype"], fields["threads"] = fields.pop("setting")
-        if fields["function"] in WITHOUT_OUT or fields["function"].endswith("hessian"):
-            fields["style"] = "allocating"
-        cells.append(Cell(**fields))
+        cell = Cell(**fields)
+        cells.append(cell if cell.takes_out else cell._replace(style="allocating"))
     return cells
 
 
@@ -143,7 +141,7 @@ SUITES = {
         + grid(ROW_WISE[:2], "100x1e3", style="in place"),
     ),
     "layouts": Suite(
-        "Other layouts, integers and Python scalars",
+        "Layouts, integers and scalars, allocating",
         grid(
             forms(["relu", "sigmoid", "tanh", "gelu"]) + ROW_WISE,
             ["5x10", "300x300"],
@@ -217,7 +215,7 @@ SUITES = {
         pivot=False,
     ),
     "programs": Suite(
-        "Whole programs: training steps of the digits network, and GPT-2 over a context of tokens",
+        "Programs: an MLP's training steps, and GPT-2 on a context of tokens",
         grid("mlp", "50", style="allocating")
         + grid("gpt2", "256", SETTINGS[2:], style="allocating"),
         within("programs", "NumPy"),
@@ -232,14 +230,16 @@ SUITES = {
 DEFAULT = [name for name in SUITES if name != "sweep"]
 
 
-def draw(size: str, seed: int) -> tuple[int, ...]:
-    """Lengthen each side by up to 15%. In one run, one nominal length is always drawn the same."""
-    sides = [int(float(side)) for side in size.split("x")]
-    return tuple(int(n * random.Random(f"{seed} {n}").uniform(1, 1.15)) for n in sides)
+def draw(nominal: str, seed: int, threads: int) -> int:
+    """Lengthen a side by up to 15%. In one run, one nominal length is always drawn the same."""
+    length = int(float(nominal) * random.Random(f"{seed} {nominal}").uniform(1, 1.15))
+    # JAX can be ten times slower on a long side that its threads cannot share equally.
+    return length + -length % threads if length >= 10_000 else length
 
 
 def cells_of(name: str, seed: int, all_threads: int) -> Iterator[Cell]:
     suite = SUITES[name]
     for cell in suite.cells:
-        shape = tuple(map(int, cell.size.split("x"))) if suite.exact else draw(cell.size, seed)
+        sides = cell.size.split("x")
+        shape = tuple(int(side) if suite.exact else draw(side, seed, all_threads) for side in sides)
         yield cell._replace(suite=name, shape=shape, threads=cell.threads or all_threads)
