@@ -81,3 +81,60 @@ FROM_OUTPUT: dict[str, tuple[Parameter, ...]] = {
     "tanh": (),
     "elu": (Parameter("alpha", 1.0, "nonnegative"),),
 }
+
+ROWS = {row.name: row for row in ACTIVATIONS}
+
+
+class Form(NamedTuple):
+    """One of an activation's three functions."""
+
+    name: str
+    suffix: str
+    arrays: tuple[str, ...]
+    parameters: tuple[Parameter, ...]
+
+
+def forms(row: Row) -> tuple[Form, Form, Form]:
+    """The value, the derivative and the backward."""
+    return (
+        Form(row.name, "", ("x",), row.parameters),
+        Form(row.name + "_derivative", "_derivative", ("x",), row.slope_parameters),
+        Form(row.name + "_backward", "_backward", ("x", "grad"), row.slope_parameters),
+    )
+
+
+def all_forms() -> list[Form]:
+    """Every function that takes x, or x and grad, element by element."""
+    suffix = "_backward_from_output"
+    return [form for row in ACTIVATIONS for form in forms(row)] + [
+        Form(name + suffix, suffix, ("y", "grad"), parameters)
+        for name, parameters in FROM_OUTPUT.items()
+    ]
+
+
+class Export(NamedTuple):
+    """A row operation or a loss, as cyact.kernels offers it."""
+
+    name: str
+    loops: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    is_loss: bool = False  # It returns the summed loss.
+
+
+_LOSS_FORMS = {"": (), "_and_gradient": ("gradient",), "_gradient_and_hessian": ("gradient", "hessian")}
+ELEMENT_LOSSES = [
+    Export(loss + suffix, loss + suffix, ("scores", "target"), outputs, len(outputs) < 2)
+    for loss in ("squared_error", "logistic_loss")
+    for suffix, outputs in _LOSS_FORMS.items()
+]
+ROW_EXPORTS = [
+    Export("softmax", "softmax", ("x",), ("out",)),
+    Export("log_softmax", "log_softmax", ("x",), ("out",)),
+    Export("logsumexp", "log_softmax", ("x",), ("totals",)),
+    Export("softmax_backward", "softmax_backward", ("y", "grad"), ("out",)),
+    Export("log_softmax_backward", "log_softmax_backward", ("y", "grad"), ("out",)),
+] + [
+    Export("cross_entropy" + suffix, "cross_entropy_of_labels", ("scores", "labels"), outputs, len(outputs) < 2)
+    for suffix, outputs in _LOSS_FORMS.items()
+]

@@ -1,0 +1,1 @@
+"""Scalar math: every function written once, inline and free of branches."""

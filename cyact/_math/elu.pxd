@@ -1,0 +1,42 @@
+# cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
+# The exponential linear units. Both sides are computed before one is chosen, which vectorises.
+
+from cython cimport floating
+
+from cyact._math.arithmetic cimport at_most
+from cyact._math.exponential cimport expm1_of_negative, lifted_exp, lowered
+
+
+cdef inline floating elu(floating x, double alpha) noexcept nogil:
+    cdef floating left = <floating>alpha * expm1_of_negative(at_most(x, 0))
+    return x if x >= <floating>0 else left
+
+
+cdef inline floating elu_derivative(floating x, double alpha) noexcept nogil:
+    cdef floating left = lowered(<floating>alpha) * lifted_exp(at_most(x, 0))
+    return <floating>1 if x > <floating>0 else left
+
+
+cdef inline floating elu_derivative_from_output(floating y, double alpha) noexcept nogil:
+    cdef floating left = y + <floating>alpha
+    return <floating>1 if y > <floating>0 else left
+
+
+cdef inline floating selu(floating x) noexcept nogil:
+    cdef floating right = <floating>1.0507009873554805 * x
+    cdef floating left = elu(x, 1.7580993408473768)
+    return right if x > <floating>0 else left
+
+
+cdef inline floating selu_derivative(floating x) noexcept nogil:
+    cdef floating left = elu_derivative(x, 1.7580993408473768)
+    return <floating>1.0507009873554805 if x > <floating>0 else left
+
+
+cdef inline floating celu(floating x, double alpha) noexcept nogil:
+    cdef floating left = <floating>alpha * expm1_of_negative(at_most(x, 0) / <floating>alpha)
+    return x if x >= <floating>0 else left
+
+
+cdef inline floating celu_derivative(floating x, double alpha) noexcept nogil:
+    return lowered(lifted_exp(at_most(x, 0) / <floating>alpha))

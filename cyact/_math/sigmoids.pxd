@@ -1,0 +1,135 @@
+# cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
+# The sigmoid, tanh, and what is built on them. With e^x = above / below, σ(x) is
+# above / (above + below), which keeps its accuracy in the negative tail.
+
+from cython cimport floating
+
+from cyact._math.arithmetic cimport (
+    at_least, at_most, clamp, pick, stretched, times,
+)
+from cyact._math.exponential cimport (
+    exp_above, exp_below, lifted, lifted_exp, lowered, octave_power, plus_lifted, plus_lowered,
+    ratio_above, ratio_center, reduced, vanishing,
+)
+from cyact._math.logarithm cimport lifted_log1p_of_decay
+from cyact._math.polynomials cimport tanh_series
+from cyact._math.primitives cimport magnitude, mul_add, with_sign
+
+
+cdef inline floating saturated(floating like) noexcept nogil:
+    # From here on σ(x), and the slope of x·σ(x), round to 1.
+    return pick(like, 22, 44)
+
+
+cdef inline floating unsaturated(floating x) noexcept nogil:
+    return clamp(x, vanishing(x), saturated(x))
+
+
+cdef inline floating sigmoid(floating x) noexcept nogil:
+    cdef floating above = exp_above(unsaturated(x))
+    return above / plus_lifted(above, exp_below(unsaturated(x)))
+
+
+cdef inline floating sigmoid_slope_times(floating x, double factor) noexcept nogil:
+    # factor·e / (1 + e)² with e = exp(−|x|). The usual s(1 − s) cancels to 0 once s rounds to 1.
+    cdef floating exponent = at_least(-magnitude(x), vanishing(x))
+    cdef floating above = exp_above(exponent)
+    cdef floating below = exp_below(exponent)
+    cdef floating total = plus_lifted(above, below)
+    return above * (below * lifted(<floating>factor)) / (total * total)
+
+
+cdef inline floating sigmoid_derivative(floating x) noexcept nogil:
+    return sigmoid_slope_times(x, 1)
+
+
+cdef inline floating sigmoid_derivative_from_output(floating y) noexcept nogil:
+    return y * (<floating>1 - y)
+
+
+cdef inline floating tanh(floating x) noexcept nogil:
+    # (e − 1) / (e + 1) with e = exp(2|x|) = 2^k·(c + r) / (c − r). At k = 0 it is just r / c.
+    cdef floating exponent = at_most(magnitude(x + x), saturated(x))
+    cdef floating r = reduced(exponent, -1)
+    cdef floating excess = octave_power(exponent, -1) - <floating>0.5
+    cdef floating above = ratio_above(r)
+    return with_sign(mul_add(excess, above, r) / mul_add(excess, above, ratio_center(r)), x)
+
+
+cdef inline floating tanh_derivative(floating x) noexcept nogil:
+    return sigmoid_slope_times(x + x, 4)
+
+
+cdef inline floating tanh_derivative_from_output(floating y) noexcept nogil:
+    return (<floating>1 - y) * (<floating>1 + y)
+
+
+cdef inline floating tanh_shrink(floating x) noexcept nogil:
+    # x − tanh x cancels near 0, so up to 1 it is a series, and beyond (|x| − 1) + 2σ(−2|x|).
+    cdef floating size = magnitude(x)
+    cdef floating square = at_most(x * x, 1)
+    cdef floating near = square * tanh_series(square) * size
+    cdef floating far = mul_add(sigmoid(-(size + size)), <floating>2, size - <floating>1)
+    return with_sign(near if size < <floating>1 else far, x)
+
+
+cdef inline floating tanh_shrink_derivative(floating x) noexcept nogil:
+    return tanh(x) * tanh(x)
+
+
+cdef inline floating softplus(floating x, double beta) noexcept nogil:
+    # max(x, 0) + log(1 + e^−|beta·x|) / beta, which cannot overflow on the way.
+    cdef floating tail = lifted_log1p_of_decay(<floating>beta * x)
+    return at_least(x, 0) + lowered(tail) / <floating>beta
+
+
+cdef inline floating softplus_derivative(floating x, double beta) noexcept nogil:
+    return sigmoid(<floating>beta * x)
+
+
+cdef inline floating log_sigmoid(floating x) noexcept nogil:
+    return at_most(x, 0) - lowered(lifted_log1p_of_decay(x))
+
+
+cdef inline floating log_sigmoid_derivative(floating x) noexcept nogil:
+    return sigmoid(-x)
+
+
+cdef inline floating swish(floating x, double beta) noexcept nogil:
+    if beta != 1:
+        return times(sigmoid(stretched(x, beta)), x)
+    # Multiplying before dividing keeps the tail, where x·σ(x) is normal and σ(x) is not.
+    cdef floating inside = unsaturated(x)
+    cdef floating above = exp_above(inside)
+    cdef floating result = inside * above / plus_lifted(above, exp_below(inside))
+    return x if x > inside else result
+
+
+cdef inline floating gate_slope(floating above, floating below, floating gain) noexcept nogil:
+    # The slope σ·(1 + gain·(1 − σ)) of x·σ(z), for gain = x·z' and a lifted e^z = above / below.
+    cdef floating total = plus_lifted(above, below)
+    return above * mul_add(lifted(below), gain, total) / (total * total)
+
+
+cdef inline floating swish_derivative(floating x, double beta) noexcept nogil:
+    cdef floating z = unsaturated(stretched(x, beta))
+    return gate_slope(exp_above(z), exp_below(z), z)
+
+
+cdef inline floating mish(floating x) noexcept nogil:
+    # tanh(softplus(x)) = n / (n + 2), with n = e·(e + 2) and e = exp(x).
+    cdef floating inside = clamp(x, vanishing(x), pick(x, 11, 22))
+    cdef floating e = lifted_exp(inside)
+    cdef floating n = mul_add(e, lowered(e), e + e)
+    cdef floating result = inside * n / plus_lifted(n, <floating>2)
+    return x if x > inside else result
+
+
+cdef inline floating mish_derivative(floating x) noexcept nogil:
+    # (n·(n + 2) + 4x·e·(e + 1)) / (n + 2)²
+    cdef floating inside = clamp(x, vanishing(x), pick(x, 11, 22))
+    cdef floating e = lifted_exp(inside)
+    cdef floating n = mul_add(e, lowered(e), e + e)
+    cdef floating total = plus_lowered(<floating>2, n)
+    cdef floating top = mul_add(inside * <floating>4, mul_add(e, lowered(e), e), n * total)
+    return top / (lifted(total) * total)
