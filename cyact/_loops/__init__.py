@@ -1,0 +1,1 @@
+"""Inner loops: one source, compiled for each instruction set."""

@@ -1,0 +1,107 @@
+# Moving items between layouts, whatever they mean.
+
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from cyact._loops.interface cimport Grid
+from cyact._loops.simd cimport HAS_SHUFFLES, transpose_square
+
+ctypedef fused item:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+
+cdef inline item byte_swapped(item value) noexcept nogil:
+    cdef item result = 0
+    cdef size_t i
+    for i in range(sizeof(item)):
+        result |= <item>((value >> 8 * i) & 0xFF) << 8 * (sizeof(item) - 1 - i)
+    return result
+
+
+cdef inline void copy_run(
+    item value, const char* source, Py_ssize_t source_stride, char* target,
+    Py_ssize_t target_stride, Py_ssize_t n, bint swap_bytes,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        memcpy(&value, source + i * source_stride, sizeof(item))  # It may be unaligned.
+        if swap_bytes:
+            value = byte_swapped(value)
+        memcpy(target + i * target_stride, &value, sizeof(item))
+
+
+cdef inline void copy_rows(
+    item like, Grid source, Grid target, Py_ssize_t rows, Py_ssize_t columns, bint swap_bytes
+) noexcept nogil:
+    cdef Py_ssize_t size = sizeof(item), row, i
+    cdef bint packed = target.stride == size
+    cdef const char* start
+    cdef char* end
+    for row in range(rows):
+        start = source.data + row * source.row_stride
+        end = target.data + row * target.row_stride
+        # With a constant stride the compiler vectorises the copy.
+        if swap_bytes:
+            copy_run(like, start, source.stride, end, target.stride, columns, True)
+        elif packed and source.stride == size:
+            memcpy(end, start, columns * size)
+        elif packed and source.stride == 0:
+            memcpy(&like, start, size)
+            for i in range(columns):
+                memcpy(end + i * size, &like, size)
+        elif packed and source.stride == 2 * size:
+            copy_run(like, start, 2 * size, end, size, columns, False)
+        elif packed and source.stride == -size:
+            copy_run(like, start, -size, end, size, columns, False)
+        else:
+            copy_run(like, start, source.stride, end, target.stride, columns, False)
+
+
+cdef inline void transpose(
+    Grid source, Grid target, Py_ssize_t rows, Py_ssize_t columns, int itemsize
+) noexcept nogil:
+    # The source's rows and the target's columns are contiguous. Squares at the edges overlap.
+    cdef Py_ssize_t side = 16 // itemsize, i, j, row, column
+    for i in range((rows + side - 1) // side):
+        row = min(i * side, rows - side)
+        for j in range((columns + side - 1) // side):
+            column = min(j * side, columns - side)
+            transpose_square(
+                source.data + row * source.row_stride + column * itemsize, source.row_stride,
+                target.data + row * itemsize + column * target.stride, target.stride, itemsize,
+            )
+
+
+cdef inline Grid flipped(Grid grid) noexcept nogil:
+    return Grid(grid.data, grid.stride, grid.row_stride)
+
+
+cdef void copy_grid(
+    Grid source, Grid target, Py_ssize_t rows, Py_ssize_t columns, int itemsize, bint swap_bytes
+) noexcept nogil:
+    cdef bint squares = (HAS_SHUFFLES and not swap_bytes and itemsize >= 4
+                         and min(rows, columns) * itemsize >= 16)
+    if squares and source.row_stride == target.stride == itemsize:
+        source, target, rows, columns = flipped(source), flipped(target), columns, rows
+    if squares and source.stride == target.row_stride == itemsize:
+        if itemsize == 4:
+            transpose(source, target, rows, columns, 4)
+        else:
+            transpose(source, target, rows, columns, 8)
+        return
+    if columns < 8 and columns < rows:  # Starting a run costs as much as several items.
+        source, target, rows, columns = flipped(source), flipped(target), columns, rows
+    if itemsize == 1:
+        copy_rows(<uint8_t>0, source, target, rows, columns, False)
+    elif itemsize == 2:
+        copy_rows(<uint16_t>0, source, target, rows, columns, swap_bytes)
+    elif itemsize == 4:
+        copy_rows(<uint32_t>0, source, target, rows, columns, swap_bytes)
+    else:
+        copy_rows(<uint64_t>0, source, target, rows, columns, swap_bytes)
+
+
+register("copy", <void*>copy_grid, <void*>copy_grid)

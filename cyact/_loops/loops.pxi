@@ -1,0 +1,22 @@
+# All the inner loops. Each instruction set's .pyx is this file, compiled with other flags.
+
+from cython cimport floating
+
+from cyact._loops.simd cimport simd
+
+LOOPS = {}
+
+
+cdef register(str name, const void* for_float, const void* for_double):
+    LOOPS[name] = (<size_t>for_float, <size_t>for_double)
+
+
+include "copying.pxi"
+include "converting.pxi"
+include "elementwise.pxi"
+include "checking.pxi"
+include "lanes.pxi"
+include "softmax.pxi"
+include "cross_entropy.pxi"
+include "row_backwards.pxi"
+include "row_operations.pxi"

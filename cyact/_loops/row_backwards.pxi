@@ -1,0 +1,90 @@
+# The backward passes that need a sum over each row: softmax, log_softmax and prelu's alpha.
+
+from cyact._math.arithmetic cimport at_most
+from cyact._math.exponential cimport exp
+from cyact._math.piecewise cimport parametric_relu_derivative
+
+cdef enum Backward:
+    OF_SOFTMAX
+    OF_LOG_SOFTMAX
+    OF_PRELU
+
+
+cdef inline void add_gradients(const Tile* shared, floating* state, Backward kind) noexcept nogil:
+    cdef Tile tile = shared[0]
+    cdef floating[32] total
+    cdef floating* first
+    cdef floating* grad
+    cdef Py_ssize_t group, step, i
+    for group in range(tile.groups):
+        start_sum(&total[0])
+        for step in range(tile.steps):
+            first = at(&tile, state, FIRST, group, step)
+            grad = at(&tile, state, SECOND, group, step)
+            simd()
+            for i in range(16):
+                if kind == OF_SOFTMAX:
+                    add(&total[0], i, first[i] * grad[i])
+                elif kind == OF_LOG_SOFTMAX:
+                    add(&total[0], i, grad[i])
+                else:
+                    add(&total[0], i, times(at_most(first[i], 0), grad[i]))
+        collect_sum(&tile, &total[0], group, field(state, SUM))
+
+
+cdef inline void write_gradients(const Tile* shared, floating* state, Backward kind) noexcept nogil:
+    cdef Tile tile = shared[0]
+    cdef floating[3] factors
+    cdef floating[16] per_row
+    cdef floating* first
+    cdef floating* grad
+    cdef floating* result
+    cdef floating slope, gradient
+    cdef Py_ssize_t group, step, i
+    read_temperature(&tile, &factors[0])
+    factors[1] *= factors[0]
+    for group in range(tile.groups):
+        spread(&tile, field(state, WEIGHT if kind == OF_PRELU else SUM), group, &per_row[0])
+        for step in range(tile.steps):
+            first = at(&tile, state, FIRST, group, step)
+            grad = at(&tile, state, SECOND, group, step)
+            result = at(&tile, state, RESULT, group, step)
+            simd()
+            for i in range(16):
+                if kind == OF_PRELU:
+                    slope = parametric_relu_derivative(first[i], per_row[i])
+                    result[i] = times(slope, grad[i])
+                else:
+                    if kind == OF_SOFTMAX:
+                        gradient = first[i] * (grad[i] - per_row[i])
+                    else:
+                        gradient = mul_add(exp(first[i]), -per_row[i], grad[i])
+                    result[i] = gradient * factors[1] * factors[2]
+
+
+cdef void settle_sum(const Tile* tile, floating* state) noexcept nogil:
+    memcpy(field(state, ROW_RESULT), field(state, SUM), tile.rows * sizeof(floating))
+
+
+cdef void add_up_softmax_backward(const Tile* tile, floating* state) noexcept nogil:
+    add_gradients(tile, state, OF_SOFTMAX)
+
+
+cdef void write_softmax_backward(const Tile* tile, floating* state) noexcept nogil:
+    write_gradients(tile, state, OF_SOFTMAX)
+
+
+cdef void add_up_log_softmax_backward(const Tile* tile, floating* state) noexcept nogil:
+    add_gradients(tile, state, OF_LOG_SOFTMAX)
+
+
+cdef void write_log_softmax_backward(const Tile* tile, floating* state) noexcept nogil:
+    write_gradients(tile, state, OF_LOG_SOFTMAX)
+
+
+cdef void add_up_prelu_backward(const Tile* tile, floating* state) noexcept nogil:
+    add_gradients(tile, state, OF_PRELU)
+
+
+cdef void write_prelu_backward(const Tile* tile, floating* state) noexcept nogil:
+    write_gradients(tile, state, OF_PRELU)
