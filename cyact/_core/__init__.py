@@ -1,0 +1,1 @@
+"""Entry points: they check arguments, release the GIL, and share the loops among threads."""

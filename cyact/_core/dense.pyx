@@ -1,0 +1,66 @@
+"""Entry points for contiguous float32 and float64 data, which needs no look at its layout."""
+
+from cyact._core.cyact_pool cimport thread_limit
+from cyact._core.elements cimport run_packed
+from cyact._core.isa cimport DOUBLE, SINGLE
+from cyact._core.layout cimport INT64, Format, Operand, describe
+from cyact._core.rows cimport run_rows, start_rows
+from cyact._core.tiles cimport LABELS, ROW_RESULTS, ROW_WEIGHTS, RowJob
+from cyact._loops.interface cimport FIRST, HESSIAN, RESULT, SECOND
+
+
+cdef inline void describe_matrix(
+    Operand* operand, const void* data, Format format, Precision precision, bint written,
+    Py_ssize_t columns,
+) noexcept nogil:
+    describe(operand, data, format, precision, written)
+    operand.strides[0], operand.strides[1] = columns * operand.itemsize, operand.itemsize
+
+
+cdef int run_dense_rows(
+    const RowLoops* loops, Precision precision, DenseRows arrays, int threads, double* total
+) except -1 nogil:
+    cdef RowJob job
+    cdef Operand* operands = job.operands
+    cdef Format format = <Format>precision
+    cdef Py_ssize_t columns = arrays.columns
+    cdef Py_ssize_t[2] shape = [arrays.rows, columns]
+    cdef double one = 1
+    start_rows(&job, loops, precision)
+    # Empty rows may come without memory, and NULL would mean that there is no operand.
+    describe_matrix(&operands[<int>FIRST], arrays.first if columns else &one, format, precision,
+                    False, columns)
+    describe_matrix(&operands[<int>SECOND], arrays.second, format, precision, False, columns)
+    describe_matrix(&operands[<int>RESULT], arrays.result, format, precision, True, columns)
+    describe_matrix(&operands[<int>HESSIAN], arrays.hessian, format, precision, True, columns)
+    describe_matrix(&operands[<int>ROW_RESULTS], arrays.row_results, format, precision, True, 1)
+    if arrays.labels:
+        describe_matrix(&operands[<int>LABELS], arrays.labels, INT64, DOUBLE, False, 1)
+        describe_matrix(&operands[<int>ROW_WEIGHTS], &one, <Format>DOUBLE, precision, False, 0)
+    return run_rows(&job, 2, shape, 0b10, threads, total)
+
+
+cdef int map_views(
+    const Kernel* kernel, const floating[::1] x, const floating[::1] second, floating[::1] out
+) except -1:
+    # `second` is ignored by a kernel that has one input.
+    cdef void* arrays[3]
+    arrays[0], arrays[1] = <void*>&x[0], <void*>&second[0]
+    arrays[kernel.inputs] = &out[0]
+    with nogil:
+        run_packed(kernel, arrays, x.shape[0], thread_limit())
+    return 0
+
+
+cdef int map_row_views(
+    const RowLoops* loops, const floating[:, ::1] x, const floating[:, ::1] second,
+    floating[:, ::1] out,
+) except -1:
+    cdef DenseRows arrays = DenseRows(
+        &x[0, 0], NULL, NULL, &out[0, 0], NULL, NULL, x.shape[0], x.shape[1]
+    )
+    if second is not None:
+        arrays.second = <const floating*>&second[0, 0]
+    with nogil:
+        run_dense_rows(loops, SINGLE if floating is float else DOUBLE, arrays, thread_limit(), NULL)
+    return 0

@@ -1,0 +1,24 @@
+from cyact._core.isa cimport Precision
+from cyact._core.layout cimport Operand, Space
+from cyact._loops.interface cimport MOST_ARRAYS, ElementLoop
+
+
+cdef struct Kernel:  # An element loop, ready to call.
+    ElementLoop loop
+    Precision precision
+    int inputs
+    int arrays  # Inputs and outputs.
+    const double* parameters
+
+
+cdef struct ElementJob:
+    Kernel kernel
+    Operand operands[<int>MOST_ARRAYS]  # An output with no data is summed.
+    Space space
+    double* totals  # One for each task.
+
+
+cdef void run_packed(const Kernel* kernel, void** arrays, Py_ssize_t n, int threads) noexcept nogil
+cdef int run_elements(
+    ElementJob* job, int ndim, const Py_ssize_t* shape, int threads, double* total
+) except -1 nogil

@@ -1,0 +1,163 @@
+"""The Python entry point of the element-wise functions."""
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+
+from cyact._core.arguments cimport (
+    apart_from, as_array, as_real, attach, is_dense, precision_of, promoted_dtype,
+    require_broadcast, result_array, returned, shape_of, working_dtype,
+)
+from cyact._core.cyact_pool cimport thread_limit
+from cyact._core.dense cimport WORTH_A_VIEW, map_views
+from cyact._core.elements cimport ElementJob, run_elements, run_packed
+from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop
+from cyact._core.parameters cimport Domain, check_parameter
+from cyact._loops.interface cimport MOST_PARAMETERS, ElementLoop
+
+cdef extern from "numpy/arrayobject.h":
+    object scalar_from "PyArray_Scalar"(void* data, cnp.dtype dtype, void* base)
+
+cnp.import_array()
+
+cdef enum:
+    WORTH_RELEASING_THE_GIL = 2048
+
+DOMAINS = ("real", "positive", "nonnegative", "ordered")
+
+
+cdef double run_on_arrays(Kernel kernel, list arrays, cnp.ndarray full) except? -1:
+    # `arrays` broadcast to `full`. Returns the sum of the output that is None, if there is one.
+    cdef ElementJob job
+    cdef double total = 0
+    cdef int ndim = full.ndim, k
+    cdef const Py_ssize_t* shape = <Py_ssize_t*>full.shape
+    job.kernel = kernel
+    for k in range(kernel.arrays):
+        job.operands[k].data = NULL
+        if arrays[k] is not None:
+            attach(&job.operands[k], <cnp.ndarray>arrays[k], ndim, kernel.precision,
+                   k >= kernel.inputs)
+    if cnp.PyArray_SIZE(full) < WORTH_RELEASING_THE_GIL:
+        run_elements(&job, ndim, shape, 1, &total)
+    else:
+        with nogil:
+            run_elements(&job, ndim, shape, thread_limit(), &total)
+    return total
+
+
+cdef inline bint is_same_or_apart(cnp.ndarray a, cnp.ndarray b, Py_ssize_t size) noexcept:
+    return a.data == b.data or a.data + size <= b.data or b.data + size <= a.data
+
+
+@cython.final
+cdef class Elementwise:
+    """An element loop, with the names of its inputs and the table's rows for its parameters.
+
+    The first `leading` inputs broadcast together to the result's shape. The rest broadcast to it.
+    """
+
+    cdef ElementLoop loops[2]
+    cdef tuple inputs, encoded_names
+    cdef readonly tuple parameter_names
+    cdef Domain domains[<int>MOST_PARAMETERS]
+    cdef int leading, promoting, outputs
+
+    def __init__(self, str name, tuple inputs, tuple parameters=(), leading=1, outputs=1):
+        self.loops[0] = <ElementLoop>find_loop(name, SINGLE)
+        self.loops[1] = <ElementLoop>find_loop(name, DOUBLE)
+        self.inputs, self.leading, self.outputs = inputs, leading, outputs
+        self.promoting = len(inputs) - ("alpha" in inputs)  # Parameters never change the dtype.
+        self.parameter_names = tuple([parameter.name for parameter in parameters])
+        self.encoded_names = tuple([parameter.name.encode() for parameter in parameters])
+        for k, parameter in enumerate(parameters):
+            self.domains[k] = DOMAINS.index(parameter.domain)
+
+    cdef inline Kernel kernel(self, Precision precision, tuple given, double* parameters) except *:
+        cdef Py_ssize_t k
+        for k in range(len(given)):
+            parameters[k] = as_real(given[k], <str>self.parameter_names[k])
+            check_parameter(<bytes>self.encoded_names[k], self.domains[k], parameters[k],
+                            parameters[k - 1] if k else 0, precision)
+        return Kernel(self.loops[<int>precision], precision, len(self.inputs),
+                      len(self.inputs) + self.outputs, parameters)
+
+    def unary(self, x, out, tuple parameters):
+        if type(x) is float and out is None:
+            return self.on_number(x, parameters)
+        result = self.on_dense(x, x, out, parameters)
+        return self.general((x,), (out,), parameters)[0] if result is None else result
+
+    def binary(self, x, second, out, tuple parameters):
+        result = self.on_dense(x, second, out, parameters)
+        return self.general((x, second), (out,), parameters)[0] if result is None else result
+
+    cdef on_number(self, double x, tuple given):
+        cdef double[<int>MOST_PARAMETERS] parameters
+        cdef Kernel kernel = self.kernel(DOUBLE, given, parameters)
+        cdef void* arrays[2]
+        arrays[0] = arrays[1] = &x
+        run_packed(&kernel, arrays, 1, 1)
+        return scalar_from(&x, working_dtype(DOUBLE), NULL)
+
+    cdef on_dense(self, first, other, out, tuple given):
+        # The usual call: C-contiguous arrays of one shape and precision. None for any other.
+        cdef Precision precision = <Precision>is_dense(first, cnp.NPY_DOUBLE)
+        cdef int number = cnp.NPY_DOUBLE if precision == DOUBLE else cnp.NPY_FLOAT
+        if not (is_dense(first, number) and is_dense(other, number)
+                and (out is None or is_dense(out, number))):
+            return None
+        cdef cnp.ndarray x = <cnp.ndarray>first, second = <cnp.ndarray>other
+        if x is not second and not cnp.PyArray_SAMESHAPE(x, second):
+            return None
+
+        cdef double[<int>MOST_PARAMETERS] parameters
+        cdef Kernel kernel = self.kernel(precision, given, parameters)
+        cdef cnp.ndarray result = result_array(out, x, x.descr)
+        cdef Py_ssize_t n = cnp.PyArray_SIZE(x), size = n * (4 << precision)
+        if not (is_same_or_apart(x, result, size) and is_same_or_apart(second, result, size)):
+            return None
+        cdef void* arrays[3]
+        arrays[0], arrays[1] = x.data, second.data
+        arrays[kernel.inputs] = result.data
+        if n < WORTH_RELEASING_THE_GIL:
+            run_packed(&kernel, arrays, n, 1)
+        elif n < WORTH_A_VIEW:
+            with nogil:
+                run_packed(&kernel, arrays, n, thread_limit())
+        elif precision == SINGLE:
+            map_views[float](&kernel, x.ravel(), second.ravel(), result.ravel())
+        else:
+            map_views[double](&kernel, x.ravel(), second.ravel(), result.ravel())
+        return returned(result, out)
+
+    cpdef list general(self, tuple values, tuple outs, tuple given):
+        """Any inputs. There is one entry in `outs`, and in the result, for each output."""
+        cdef Py_ssize_t inputs = len(values), k
+        cdef list arrays = [as_array(values[k], self.inputs[k]) for k in range(inputs)]
+        cdef cnp.dtype dtype = promoted_dtype(values, arrays, self.promoting)
+        cdef double[<int>MOST_PARAMETERS] parameters
+        cdef Kernel kernel = self.kernel(precision_of(dtype), given, parameters)
+        cdef cnp.ndarray full = arrays[0], result
+        if self.leading == 2 and not cnp.PyArray_SAMESHAPE(full, arrays[1]):
+            full = self.broadcast_pair(full, arrays[1])
+        for k in range(self.leading, inputs):
+            require_broadcast(arrays[k], self.inputs[k], full)
+        for out in outs:
+            result = result_array(out, full, dtype)
+            for k in range(inputs if out is not None else 0):
+                arrays[k] = apart_from(arrays[k], result, True)
+            arrays.append(result)
+        run_on_arrays(kernel, arrays, full)
+        return [returned(arrays[inputs + k], outs[k]) for k in range(len(outs))]
+
+    cdef cnp.ndarray broadcast_pair(self, cnp.ndarray first, cnp.ndarray second):
+        try:
+            shape = np.broadcast_shapes(shape_of(first), shape_of(second))
+        except ValueError:
+            raise ValueError(
+                f"{self.inputs[0]} has shape {shape_of(first)} and {self.inputs[1]} has shape "
+                f"{shape_of(second)}, which do not broadcast together"
+            ) from None
+        return np.broadcast_to(second if shape_of(second) == shape else first, shape)

@@ -1,0 +1,58 @@
+# What threads need from the compiler and the OS.
+
+cdef extern from *:
+    """
+    #if defined(_MSC_VER) && !defined(__clang__)
+    #include <intrin.h>
+    #define cyact_load(p) _InterlockedOr64(p, 0)
+    #define cyact_exchange(p, value) _InterlockedExchange64(p, value)
+    #define cyact_fetch_add(p, value) _InterlockedExchangeAdd64(p, value)
+    #define cyact_replace(p, old, value) (_InterlockedCompareExchange64(p, value, old) == (old))
+    #else
+    #define cyact_load(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
+    #define cyact_exchange(p, value) __atomic_exchange_n(p, value, __ATOMIC_SEQ_CST)
+    #define cyact_fetch_add(p, value) __atomic_fetch_add(p, value, __ATOMIC_SEQ_CST)
+    #define cyact_replace(p, old, value) __sync_bool_compare_and_swap(p, old, value)
+    #endif
+
+    #ifdef _WIN32
+    #define WIN32_LEAN_AND_MEAN
+    #include <windows.h>
+    #include <process.h>
+    #define cyact_yield() SwitchToThread()
+    static int cyact_start_thread(void (*run)(void*), void* argument) {
+        return _beginthread(run, 0, argument) != (uintptr_t)-1;
+    }
+    static double cyact_seconds(void) {
+        LARGE_INTEGER ticks, rate;
+        QueryPerformanceCounter(&ticks);
+        QueryPerformanceFrequency(&rate);
+        return (double)ticks.QuadPart / rate.QuadPart;
+    }
+    #else
+    #include <pthread.h>
+    #include <sched.h>
+    #include <time.h>
+    #define cyact_yield() sched_yield()
+    static int cyact_start_thread(void (*run)(void*), void* argument) {
+        pthread_t thread;  /* It never ends, so there is nothing to join or return. */
+        return !pthread_create(&thread, NULL, (void* (*)(void*))run, argument);
+    }
+    static double cyact_seconds(void) {
+        struct timespec now;
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        return now.tv_sec + 1e-9 * now.tv_nsec;
+    }
+    #endif
+    """
+    long long load "cyact_load"(long long* atomic) noexcept nogil
+    long long exchange "cyact_exchange"(long long* atomic, long long value) noexcept nogil
+    long long fetch_add "cyact_fetch_add"(long long* atomic, long long value) noexcept nogil
+    bint replace "cyact_replace"(long long* atomic, long long old, long long value) noexcept nogil
+
+    # Python's own call for this reads interpreter state, and the GIL may not be ours.
+    bint start_thread "cyact_start_thread"(
+        void (*run)(void*) noexcept nogil, void* argument
+    ) noexcept nogil
+    void yield_cpu "cyact_yield"() noexcept nogil
+    double seconds "cyact_seconds"() noexcept nogil

@@ -1,0 +1,16 @@
+cimport numpy as cnp
+
+from cyact._core.isa cimport Precision
+
+cdef bint same_samples(tuple shape, tuple other) except -1
+cdef double total_within(cnp.ndarray values, double low, double high) except? -1
+cdef double total_of_products(list factors, cnp.ndarray full, Precision precision) except? -1
+cdef int check_logistic_targets(cnp.ndarray target) except -1
+cdef int check_probabilities(cnp.ndarray target) except -1
+cdef double count_labels(cnp.ndarray labels, Py_ssize_t classes, double ignored) except -1
+cdef double weigh_labels(
+    cnp.ndarray labels, cnp.ndarray weights, Py_ssize_t classes, double ignored,
+    const double* class_weights,
+) except? -1
+cdef tuple as_weights(value, str name, bint rescale)
+cdef cnp.ndarray per_sample(cnp.ndarray weights, tuple shape)

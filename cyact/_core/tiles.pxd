@@ -1,0 +1,51 @@
+from cyact._core.isa cimport Precision
+from cyact._core.layout cimport MOST_OPERANDS, Operand, Space
+from cyact._loops.interface cimport SETTINGS, RowLoops, Tile
+
+cdef enum:  # A row operation's operands are the roles up to HESSIAN, then these, one value a row.
+    LABELS = 5
+    ROW_WEIGHTS
+    ROW_RESULTS
+
+cdef enum:
+    MOST_ALONG = 32  # The most rows in a tile whose lanes run along them.
+
+cdef enum Filtering:
+    UNFILTERED
+    MASKED  # FILTER is `where`.
+    WEIGHED  # FILTER holds class weights, and SECOND is smoothed. Without SECOND, it is the labels.
+
+
+cdef struct RowJob:
+    const RowLoops* loops
+    Precision precision
+    Filtering filtering
+    Operand operands[<int>MOST_OPERANDS]
+    double settings[<int>SETTINGS]
+    double ignored_label
+    const double* label_weights  # One for each class, or NULL.
+    # The rest is the plan. A panel is some rows, and a piece is as much of them as fits in a tile.
+    Space rows
+    Space entries
+    bint along
+    bint flush
+    Py_ssize_t panel_rows
+    Py_ssize_t panels_per_run
+    Py_ssize_t run
+    Py_ssize_t panels
+    Py_ssize_t panels_per_task
+    Py_ssize_t piece_entries
+    Py_ssize_t pieces
+    Py_ssize_t buffer_bytes
+    Py_ssize_t worker_bytes
+    int threads_per_panel
+    char* memory
+    double* totals  # One for each task, or NULL.
+
+
+cdef Py_ssize_t tile_memory(RowJob* job) noexcept nogil
+cdef bint lies_ready(const RowJob* job, int role) noexcept nogil
+cdef void load_tile(
+    const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory, unsigned roles
+) noexcept nogil
+cdef void store_tile(const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory) noexcept nogil

@@ -1,0 +1,176 @@
+"""Lays a piece of some rows out as a tile for the row passes, and writes its results back.
+
+A tile's memory is a scratch buffer, then a buffer for each role, then each role's padded tails.
+"""
+
+from libc.string cimport memset
+
+from cyact._core.isa cimport DOUBLE, SINGLE, find_loop
+from cyact._core.layout cimport ceil_divide, is_packed, move_grid, move_line, offset, run_left
+from cyact._loops.interface cimport (
+    FILTER, FIRST, HESSIAN, LANES, RESULT, SECOND, SOURCE, Filter, Grid, Role, Strip,
+)
+
+cdef enum:
+    TAIL_BYTES = MOST_ALONG * LANES * 8
+
+cdef Filter[2] masks = [<Filter>find_loop("mask", SINGLE), <Filter>find_loop("mask", DOUBLE)]
+cdef Filter[2] weighers = [
+    <Filter>find_loop("weigh_targets", SINGLE), <Filter>find_loop("weigh_targets", DOUBLE)
+]
+
+
+cdef inline Py_ssize_t whole_steps(Py_ssize_t n) noexcept nogil:
+    return ceil_divide(n, LANES) * LANES
+
+
+cdef inline Py_ssize_t width_across(Py_ssize_t rows, Py_ssize_t entries) noexcept nogil:
+    # An odd number of steps keeps a tall tile from landing in a few sets of the cache.
+    return whole_steps(rows) | (LANES if entries > 16 else 0)
+
+
+cdef Py_ssize_t tile_memory(RowJob* job) noexcept nogil:
+    cdef Py_ssize_t entries = min(job.entries.size, job.piece_entries)
+    job.buffer_bytes = 64 + 8 * (job.panel_rows * whole_steps(entries) if job.along
+                                 else width_across(job.panel_rows, entries) * entries)
+    return 6 * job.buffer_bytes + 5 * TAIL_BYTES
+
+
+cdef bint lies_ready(const RowJob* job, int role) noexcept nogil:
+    # Whether the passes can use the array where it is.
+    return (job.along and job.entries.ndim == 1 and not job.operands[role].convert
+            and is_packed(&job.entries, job.operands, role))
+
+
+cdef inline Strip buffered(const RowJob* job, const Tile* tile, char* memory, int role) noexcept nogil:
+    # Every pass works in place, so RESULT shares FIRST's buffer and less of the cache is used.
+    cdef char* body = memory + (1 + (FIRST if role == RESULT else role)) * job.buffer_bytes
+    cdef Py_ssize_t pitch = (tile.steps if job.along else 1) * LANES * (4 << job.precision)
+    return Strip(body, pitch, body + tile.body_steps * tile.step_bytes, pitch)
+
+
+cdef void move_tile(
+    const RowJob* job, const Tile* tile, int role, Py_ssize_t first_row, char* buffer
+) noexcept nogil:
+    cdef const Operand* operand = &job.operands[role]
+    cdef Py_ssize_t size = operand.itemsize, row = 0, entry, rows, entries
+    cdef Grid stored = Grid(NULL, job.rows.strides[0][role], job.entries.strides[0][role])
+    cdef Grid packed = (Grid(NULL, tile.steps * LANES * size, size) if job.along
+                        else Grid(NULL, size, width_across(tile.rows, tile.entries) * size))
+    cdef char* origin
+    while row < tile.rows:
+        origin = operand.data + offset(&job.rows, role, first_row + row)
+        if job.along and job.entries.ndim > 1:
+            move_line(&job.entries, job.operands, role, origin, tile.first_entry, tile.entries,
+                      buffer + row * packed.row_stride)
+            row += 1
+            continue
+        rows, entry = min(run_left(&job.rows, first_row + row), tile.rows - row), 0
+        while entry < tile.entries:
+            entries = min(run_left(&job.entries, tile.first_entry + entry), tile.entries - entry)
+            stored.data = origin + offset(&job.entries, role, tile.first_entry + entry)
+            packed.data = buffer + row * packed.row_stride + entry * packed.stride
+            move_grid(operand, stored, packed, rows, entries)
+            entry += entries
+        row += rows
+
+
+cdef void stage(
+    const RowJob* job, const Tile* tile, int role, Py_ssize_t first_row, char* raw
+) noexcept nogil:
+    # Fills the role's buffer or tails from its array, or for an output empties them into it.
+    cdef const Operand* operand = &job.operands[role]
+    cdef const Strip* strip = &tile.strips[role]
+    cdef Py_ssize_t size = 4 << job.precision
+    cdef Py_ssize_t count = tile.steps * (tile.rows * LANES if job.along else tile.step_bytes // size)
+    if lies_ready(job, role):
+        if tile.body_steps < tile.steps:
+            move_grid(
+                operand, Grid(strip.body + tile.body_steps * tile.step_bytes, strip.body_pitch, size),
+                Grid(strip.tail, strip.tail_pitch, size), tile.rows, tile.entries % LANES,
+            )
+    elif not operand.convert:
+        move_tile(job, tile, role, first_row, strip.body)
+    elif operand.written:
+        operand.convert(strip.body, raw, count)
+        move_tile(job, tile, role, first_row, raw)
+    else:
+        move_tile(job, tile, role, first_row, raw)
+        operand.convert(raw, strip.body, count)
+
+
+cdef void pad(const RowJob* job, const Tile* tile, int role, double value) noexcept nogil:
+    # Spare lanes across rows are never collected or stored. Spare lanes along a row are summed.
+    cdef const Strip* strip = &tile.strips[role]
+    cdef Py_ssize_t used = tile.entries % LANES, row, i
+    cdef char* tail
+    for row in range(tile.rows if tile.body_steps < tile.steps else 0):
+        tail = strip.tail + row * strip.tail_pitch
+        for i in range(used, LANES):
+            if job.precision == SINGLE:
+                (<float*>tail)[i] = <float>value
+            else:
+                (<double*>tail)[i] = value
+
+
+cdef inline void filter_into_buffer(
+    const RowJob* job, Tile* tile, char* memory, Filter apply, Role role, double absent
+) noexcept nogil:
+    tile.strips[<int>SOURCE] = tile.strips[<int>role]
+    tile.strips[<int>role] = buffered(job, tile, memory, role)
+    apply(tile, NULL, role, absent)
+
+
+cdef void load_tile(
+    const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory, unsigned roles
+) noexcept nogil:
+    # The tile's rows, first_entry and entries are set. Reads the inputs whose bits are in `roles`.
+    cdef Py_ssize_t size = 4 << job.precision
+    cdef Strip* strip
+    cdef int role
+    tile.along, tile.settings = job.along, job.settings
+    if job.along:
+        tile.groups, tile.step_bytes = tile.rows, LANES * size
+        tile.steps, tile.body_steps = ceil_divide(tile.entries, LANES), tile.entries // LANES
+    else:
+        tile.groups = ceil_divide(tile.rows, LANES)
+        tile.step_bytes = width_across(tile.rows, tile.entries) * size
+        tile.steps = tile.body_steps = tile.entries
+
+    for role in range(HESSIAN + 1):
+        strip = &tile.strips[role]
+        if not job.operands[role].data:
+            strip[0] = Strip(NULL, 0, NULL, 0)
+            continue
+        if lies_ready(job, role):
+            strip[0] = Strip(
+                job.operands[role].data + offset(&job.rows, role, first_row) + tile.first_entry * size,
+                job.rows.strides[0][role], memory + 6 * job.buffer_bytes + role * TAIL_BYTES,
+                LANES * size,
+            )
+        else:
+            strip[0] = buffered(job, tile, memory, role)
+        if roles >> role & 1:
+            stage(job, tile, role, first_row, memory)
+            pad(job, tile, role, job.loops.absent if role == FIRST else 0)
+
+    if job.filtering == MASKED:
+        if roles >> FIRST & 1:
+            filter_into_buffer(job, tile, memory, masks[<int>job.precision], FIRST, job.loops.absent)
+        if job.operands[<int>SECOND].data:
+            filter_into_buffer(job, tile, memory, masks[<int>job.precision], SECOND, 0)
+    elif job.filtering == WEIGHED and roles >> FILTER & 1:
+        if not job.operands[<int>SECOND].data:
+            tile.strips[<int>SECOND] = buffered(job, tile, memory, SECOND)
+            memset(tile.strips[<int>SECOND].body, 0,
+                   tile.steps * tile.step_bytes * (tile.rows if job.along else 1))
+        filter_into_buffer(job, tile, memory, weighers[<int>job.precision], SECOND, 0)
+
+
+cdef void store_tile(const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory) noexcept nogil:
+    if job.filtering == MASKED:
+        tile.strips[<int>SOURCE] = tile.strips[<int>RESULT]
+        masks[<int>job.precision](tile, NULL, RESULT, job.loops.absent_result)
+    stage(job, tile, RESULT, first_row, memory)
+    if job.operands[<int>HESSIAN].data:
+        stage(job, tile, HESSIAN, first_row, memory)
