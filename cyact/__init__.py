@@ -1,0 +1,55 @@
+"""Activations, their derivatives, softmax, and losses with their gradients, for NumPy arrays."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+try:
+    from cyact._api import runtime
+except ImportError as error:
+    if error.name != "cyact._core":
+        raise
+    raise ImportError(
+        f"The cyact in {__path__[0]} is not built. Run `pip install -e .` in the checkout, or start "
+        "Python in another folder to use an installed cyact."
+    ) from None
+
+from cyact._api import activations, gates, losses, output_layer, threadpool_hook
+from cyact._api import softmax as softmax_family
+from cyact._api.activations import *
+from cyact._api.gates import *
+from cyact._api.losses import *
+from cyact._api.output_layer import *
+from cyact._api.runtime import *
+from cyact._api.softmax import *
+
+if TYPE_CHECKING:
+    from cyact import reference
+    from cyact._api.registry import Activation, get, names
+    from cyact._tools import check_derivative, compare, diagnose, gradient_flow, plot, recommend
+
+__version__ = runtime.VERSION
+
+__all__ = ["Activation", "get", "names", "reference"]
+__all__ += ["check_derivative", "compare", "diagnose", "gradient_flow", "plot", "recommend"]
+__all__ += activations.__all__
+__all__ += gates.__all__
+__all__ += losses.__all__
+__all__ += output_layer.__all__
+__all__ += runtime.__all__
+__all__ += softmax_family.__all__
+del activations, gates, losses, output_layer, runtime, softmax_family, threadpool_hook
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
+
+    def __getattr__(name: str) -> Any:
+        # What the arithmetic does not need is imported on first use.
+        if name == "reference":
+            return import_module("cyact.reference")
+        if name not in __all__:
+            raise AttributeError(f"module 'cyact' has no attribute {name!r}")
+        module = "_api.registry" if name in ("Activation", "get", "names") else "_tools"
+        return getattr(import_module(f"cyact.{module}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""The wrapper: signatures, defaults and docstrings. It does no arithmetic on elements."""

@@ -1,0 +1,184 @@
+"""Activations of two arrays: prelu, gated and glu."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from cyact._api.common import Array, ForeignArray, checked_array, unwrapped
+from cyact._core.arguments import promoted_result
+from cyact._core.elementwise import Elementwise
+from cyact._core.rowwise import Rowwise
+from cyact._core.targets import require_finite
+from cyact._table import ROWS
+
+if TYPE_CHECKING:
+    from cyact._api.registry import Activation
+
+__all__ = ["gated", "gated_backward", "glu", "glu_backward", "prelu", "prelu_backward"]
+
+_prelu = Elementwise("prelu", ("x", "alpha"))
+_prelu_backward = Rowwise("prelu_backward", "x")
+_glu = Elementwise("gated_sigmoid", ("x", "x"))
+_glu_backward = Elementwise("gated_sigmoid_backward", ("x", "x", "grad"), outputs=2)
+
+
+def prelu(x: Array, alpha: Array, *, axis: int | None = None, out: Array | None = None) -> Array:
+    """Return x if x > 0, else alpha·x, for an array of slopes.
+
+    `alpha` broadcasts to x, or is 1-d and lies along `axis`. The axis is required when x has three
+    or more dimensions and several of them have alpha's length.
+
+    >>> prelu([[-1.0, -1.0], [2.0, 2.0]], [0.1, 0.5])
+    array([[-0.1, -0.5],
+           [ 2. ,  2. ]])
+    """
+    try:
+        array = checked_array(x, "x")
+        return _prelu.general((array, _slopes(alpha, array, axis)), (out,), ())[0]
+    except ForeignArray:
+        pass
+    return unwrapped(prelu, locals())
+
+
+def prelu_backward(
+    x: Array, grad: Array, alpha: Array, *, axis: int | None = None
+) -> tuple[Array, Array]:
+    """Return prelu's gradients for x and for alpha, each in that argument's shape."""
+    try:
+        slopes = _slopes(alpha, checked_array(x, "x"), axis)
+        for_x, for_alpha = _prelu_backward.backward_with_slope(x, grad, slopes)
+        return for_x, for_alpha.reshape(np.shape(alpha))[()]
+    except ForeignArray:
+        pass
+    return unwrapped(prelu_backward, locals())
+
+
+def gated(
+    gate: Array, value: Array, activation: "str | Activation" = "swish", *, out: Array | None = None
+) -> Array:
+    """Return f(gate) * value in one pass: SwiGLU, or with "gelu" or "relu", GeGLU and ReGLU.
+
+    >>> gated([-1.0, 2.0], [10.0, 10.0], "relu")
+    array([ 0., 20.])
+    """
+    try:
+        if compiled := _compiled(activation, backward=False):
+            return compiled[0].binary(gate, value, out, compiled[1])
+        return gated(_get(activation)(checked_array(gate, "gate")), value, "linear", out=out)
+    except ForeignArray:
+        pass
+    return unwrapped(gated, locals())
+
+
+def gated_backward(
+    gate: Array, value: Array, grad: Array, activation: "str | Activation" = "swish"
+) -> tuple[Array, Array]:
+    """Return gated's gradients for gate and for value, each in that argument's shape."""
+    try:
+        if compiled := _compiled(activation, backward=True):
+            gradients = compiled[0].general((gate, value, grad), (None, None), compiled[1])
+            return _summed_like(gradients[0], gate), _summed_like(gradients[1], value)
+        own, array = _get(activation), checked_array(gate, "gate")
+        for_output, for_value = gated_backward(own(array), value, grad, "linear")
+        return own.backward(array, for_output), for_value
+    except ForeignArray:
+        pass
+    return unwrapped(gated_backward, locals())
+
+
+def glu(x: Array, axis: int = -1, *, out: Array | None = None) -> Array:
+    """Return the first half of x along `axis`, times the sigmoid of the second half.
+
+    >>> glu([4.0, 0.0])
+    array([2.])
+    """
+    try:
+        return _glu.general(_gate_and_value(checked_array(x, "x"), axis), (out,), ())[0]
+    except ForeignArray:
+        pass
+    return unwrapped(glu, locals())
+
+
+def glu_backward(x: Array, grad: Array, axis: int = -1, *, out: Array | None = None) -> Array:
+    """Return glu's gradient, in the shape of x."""
+    try:
+        array = checked_array(x, "x")
+        inputs = (*_gate_and_value(array, axis), grad)
+        result = promoted_result(out, array, grad)
+        _glu_backward.general(inputs, _gate_and_value(np.asarray(result), axis), ())
+        return result
+    except ForeignArray:
+        pass
+    return unwrapped(glu_backward, locals())
+
+
+def _slopes(alpha: Array, x: np.ndarray, axis: int | None) -> np.ndarray:
+    """alpha, checked and shaped to broadcast against x."""
+    slopes = checked_array(alpha, "alpha")
+    require_finite(slopes, "alpha", x)
+    if axis is not None:
+        axis = normalize_axis_index(axis, x.ndim)
+        if slopes.size != 1 and slopes.shape != (x.shape[axis],):
+            raise ValueError(
+                f"alpha has shape {slopes.shape}, but along axis {axis} of x, of shape {x.shape}, "
+                f"it must have shape {(x.shape[axis],)}"
+            )
+        return slopes.reshape((slopes.size,) + (1,) * (x.ndim - axis - 1))
+    if slopes.ndim == 1 and slopes.size > 1 and x.ndim > 2 and slopes.size in x.shape:
+        if x.shape.count(slopes.size) > 1:
+            raise ValueError(
+                f"alpha has {slopes.size} values, and so have several axes of x, of shape "
+                f"{x.shape}. Say which holds the channels with axis="
+            )
+        return slopes.reshape((-1,) + (1,) * (x.ndim - x.shape.index(slopes.size) - 1))
+    return slopes
+
+
+def _gate_and_value(x: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    axis = normalize_axis_index(axis, x.ndim)
+    half, odd = divmod(x.shape[axis], 2)
+    if odd:
+        raise ValueError(
+            f"x has length {x.shape[axis]} along axis {axis}, but needs an even length to be halved"
+        )
+    before = (slice(None),) * axis
+    return x[(*before, slice(half, None))], x[(*before, slice(half))]
+
+
+def _get(activation: "str | Activation") -> "Activation":
+    from cyact._api.registry import get
+
+    return get(activation)
+
+
+@cache
+def _gated_loop(name: str, backward: bool) -> tuple[Any, tuple[float, ...]]:
+    """A built-in's loop, and its default parameters."""
+    parameters = ROWS[name].slope_parameters if backward else ROWS[name].parameters
+    inputs = ("gate", "value", "grad") if backward else ("gate", "value")
+    loop = Elementwise(f"gated_{name}" + "_backward" * backward, inputs, parameters, 2, 1 + backward)
+    return loop, tuple(parameter.default for parameter in parameters)
+
+
+def _compiled(activation: "str | Activation", backward: bool) -> tuple[Any, tuple] | None:
+    """The loop and its parameters, or None for a user's own activation."""
+    if type(activation) is str and activation in ROWS:
+        return _gated_loop(activation, backward)
+    chosen = _get(activation)
+    if not chosen.builtin:
+        return None
+    loop, defaults = _gated_loop(chosen.name, backward)
+    return loop, tuple(map(chosen.parameters.get, loop.parameter_names, defaults))
+
+
+def _summed_like(gradient: Array, argument: Array) -> Array:
+    """Sum over the axes along which the argument was broadcast."""
+    shape = np.shape(argument)
+    if gradient.shape == shape:
+        return gradient
+    padded = (1,) * (gradient.ndim - len(shape)) + shape
+    axes = tuple(axis for axis, length in enumerate(padded) if length == 1)
+    with np.errstate(all="ignore"):
+        return gradient.sum(axes, np.float64).astype(gradient.dtype).reshape(shape)[()]
