@@ -46,7 +46,7 @@ def _weighted(
 
 def _squared_error(a: Array, y: Array, *, sample_weight: ArrayLike | None = None) -> Terms:
     error = a - y.reshape(a.shape)
-    return _weighted(error**2, 2 * error, np.full_like(a, 2), sample_weight)
+    return _weighted(error**2, 2 * error, np.where(np.isnan(a), np.nan, 2.0), sample_weight)
 
 
 def _logistic_loss(

@@ -41,6 +41,7 @@ def output_gradients(
 
     dtype = working_dtype(hidden, weights)
     samples = tuple(range(h.ndim - 1))
+    h = np.where(delta.any(-1, keepdims=True), h, 0)  # An ignored sample may hold NaN.
     return OutputGradients(
         narrow(value, dtype),
         narrow(np.tensordot(delta, h, (samples, samples)), dtype),
