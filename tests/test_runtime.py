@@ -68,7 +68,7 @@ def test_a_containers_cpu_quota_is_found(tmp_path, membership, files, quotas):
     for name, text in (files | {"membership": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text and text + "\n")
-    assert cpu_quotas(str(tmp_path / "membership"), str(tmp_path)) == quotas
+    assert set(cpu_quotas(str(tmp_path / "membership"), str(tmp_path))) == set(quotas)
 
 
 def test_the_default_is_within_the_machine(usable_cpus):

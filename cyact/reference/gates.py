@@ -18,7 +18,7 @@ def _sum_to_shape(gradient: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _aligned(alpha: Array, shape: tuple[int, ...], axis: int | None) -> Array:
-    """alpha, ready to broadcast. A vector lies along axis, or else on the last one of its length."""
+    """alpha, ready to broadcast. A vector lies along axis, or else the last that is as long."""
     if alpha.ndim != 1 or alpha.size == 1:
         return alpha
     if axis is None:
