@@ -3,7 +3,6 @@
 import os
 import re
 import runpy
-import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from Cython import Tempita
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.sdist import sdist
 
 PACKAGE = Path("cyact")
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
@@ -63,35 +63,75 @@ def render_templates() -> None:
 
 
 def extensions() -> list[Extension]:
-    is_x86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
+    slowest_first = sorted(PACKAGE.rglob("*.pyx"), key=lambda p: (p.parent.name != "_loops", p))
     return [
         Extension(
             ".".join(source.with_suffix("").parts),
-            [str(source)],
+            [source.as_posix()],
             include_dirs=[numpy.get_include()],
             define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+            depends=["setup.py"],  # It holds the flags.
         )
-        for source in sorted(PACKAGE.rglob("*.pyx"), key=lambda path: path.parent.name != "_loops")
-        if is_x86 or source.stem not in WIDE_FLAGS
+        for source in slowest_first
     ]
 
 
+def isa_of(extension: Extension) -> str:
+    return extension.name.rpartition(".")[2]
+
+
+def targets_x86(platform: str) -> bool:
+    """Whether the build is for x86-64, or partly so. On macOS, ARCHFLAGS overrules Python."""
+    if platform.startswith("macosx"):
+        platform = os.environ.get("ARCHFLAGS") or platform
+    return any(name in platform for name in ("x86_64", "amd64", "universal2"))
+
+
+def compile_flags(isa: str, compiler: str, platform: str) -> list[str]:
+    if compiler == "msvc":
+        return ["/O2", "/fp:precise", *MSVC_WIDE_FLAGS.get(isa, [])]
+    wide = WIDE_FLAGS.get(isa, [])
+    if platform.startswith("macosx"):  # A universal build compiles the same file for Arm too.
+        wide = [word for flag in wide for word in ("-Xarch_x86_64", flag)]
+    prefix = "/clang:" if compiler == "clang-cl" else ""
+    return [prefix + flag for flag in (*FLAGS, *wide)]
+
+
 class BuildExtensions(build_ext):
-    def build_extension(self, ext: Extension) -> None:
-        isa = ext.name.rpartition(".")[2]
-        if self.compiler.compiler_type == "msvc":
-            ext.extra_compile_args = ["/O2", "/fp:precise", *MSVC_WIDE_FLAGS.get(isa, [])]
-        else:
-            ext.extra_compile_args = [*FLAGS, *WIDE_FLAGS.get(isa, [])]
-        super().build_extension(ext)
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+        if not targets_x86(self.plat_name):
+            self.extensions = [each for each in self.extensions if isa_of(each) not in WIDE_FLAGS]
+
+    def build_extensions(self) -> None:
+        compiler = self.compiler.compiler_type
+        if compiler == "msvc":
+            if not self.compiler.initialized:  # Or the parallel jobs would race to do it.
+                self.compiler.initialize(self.plat_name)
+            if "clang-cl" in os.environ.get("CC", ""):  # Here setuptools ignores CC.
+                compiler, self.compiler.cc = "clang-cl", os.environ["CC"]
+                self.compiler.compile_options.remove("/GL")
+        translated = cythonize(
+            self.extensions,
+            build_dir="build",
+            compiler_directives=DIRECTIVES,
+            nthreads=self.parallel,
+        )
+        for extension, in_c in zip(self.extensions, translated, strict=True):
+            extension.sources = in_c.sources
+            extension.extra_compile_args = compile_flags(
+                isa_of(extension), compiler, self.plat_name
+            )
+        super().build_extensions()
+
+
+class SourcesOnly(sdist):
+    def make_release_tree(self, base_dir: str, files: list[str]) -> None:
+        unrendered = [file for file in files if not Path(f"{file}.in").exists()]
+        super().make_release_tree(base_dir, unrendered)
 
 
 if __name__ == "__main__":
     render_templates()
-    setup(
-        ext_modules=cythonize(
-            extensions(), build_dir="build", compiler_directives=DIRECTIVES, nthreads=os.cpu_count()
-        ),
-        cmdclass={"build_ext": BuildExtensions},
-        options={"build_ext": {"parallel": os.cpu_count()}},
-    )
+    setup(ext_modules=extensions(), cmdclass={"build_ext": BuildExtensions, "sdist": SourcesOnly})
