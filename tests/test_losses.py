@@ -98,6 +98,12 @@ def test_the_mean_divides_by_the_total_weight(rng):
     assert cyact.logistic_loss(scores, **options) == pytest.approx(total / (3 * 12.5))
 
 
+@pytest.mark.parametrize("kind", [np.float16, np.float32, bool])
+def test_a_narrow_target_does_not_round_the_total_weight(rng, kind):
+    weights = {"class_weight": rng.random(3), "sample_weight": rng.random(3)}
+    check("cross_entropy", normal(rng, (3, 3)), np.eye(3, dtype=kind), **weights)
+
+
 @pytest.mark.parametrize("reduction", REDUCTIONS)
 def test_labels_and_their_one_hot_rows_give_the_same_result(rng, reduction):
     scores, labels = normal(rng, (40, 5)), rng.integers(5, size=40)
