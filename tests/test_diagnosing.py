@@ -73,7 +73,20 @@ def test_nan_is_reported_and_masked_entries_are_left_out():
 def test_a_data_frame_is_a_batch():
     x = normal(30, 3) - [0, 9, 0]
     frame = pytest.importorskip("pandas").DataFrame(x, columns=["a", "_mask", "_data"])
-    assert cyact.diagnose("relu", frame).dead_units == (1,)
+    assert cyact.diagnose("relu", frame) == cyact.diagnose("relu", x)
+    with_gaps = frame.convert_dtypes().mask(x > 1)
+    assert cyact.diagnose("relu", with_gaps) == cyact.diagnose("relu", np.where(x > 1, np.nan, x))
+
+
+def test_xarray_names_the_units_axis():
+    x = normal(3, 30) - [[0], [9], [0]]
+    named = pytest.importorskip("xarray").DataArray(x, dims=("unit", "sample"))
+    assert cyact.diagnose("relu", named, "unit").dead_units == (1,)
+
+
+def test_text_among_the_weights_is_named():
+    with pytest.raises(TypeError, match=r"weights\[1\] must hold real numbers"):
+        cyact.gradient_flow("relu", [[[1]], [["1"]]], [1])
 
 
 @pytest.mark.parametrize(
@@ -83,6 +96,7 @@ def test_a_data_frame_is_a_batch():
         (np.empty((0, 3)), -1, ValueError, r"shape \(0, 3\)"),
         (np.ma.masked_all((2, 3)), -1, ValueError, "all masked"),
         (np.ones((2, 3)), 2, np.exceptions.AxisError, "axis 2"),
+        (np.ones((2, 3)), "unit", TypeError, "axis must be an int"),
         ([[1j]], -1, TypeError, "complex"),
     ],
 )

@@ -8,11 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cyact._api import activations
-from cyact._table import ACTIVATIONS, ALIASES
+from cyact._table import ALIASES, ROWS
 
 Function = Callable[..., Any]
-
-ROWS = {row.name: row for row in ACTIVATIONS}
 
 # What other libraries call a built-in, where more than case and separators differ.
 _OTHER_NAMES = {
@@ -131,8 +129,8 @@ def get(name: str | Activation, **parameters: float) -> Activation:
         activation = name
     else:
         raise TypeError(
-            f"an activation must be a name such as 'relu' or an Activation, not {name!r}. "
-            "Wrap a function of your own as Activation(name, forward, derivative)."
+            f"an activation must be a name such as 'relu' or an Activation, not "
+            f"{type(name).__name__}. Wrap your own as Activation(name, forward, derivative)."
         )
     if not parameters:
         return activation

@@ -1,6 +1,7 @@
 """Activations side by side."""
 
-from cyact._api.registry import ROWS, Activation, get
+from cyact._api.registry import Activation, get
+from cyact._table import ROWS
 from cyact._tools.shape import HEADER, Profile, profile
 from cyact._tools.text import Printed, table
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from cyact._api.activations import linear
+from cyact._api.common import Array, ForeignArray, checked_array
 from cyact._api.registry import Activation, get
 from cyact._tools.shape import VANISHED, Profile, evaluate, profile
 from cyact._tools.text import Printed, number, table
@@ -76,7 +76,7 @@ class Diagnosis(Printed):
         return table(rows, self.findings or ["The layer looks healthy."])
 
 
-def diagnose(activation: str | Activation, x: ArrayLike, axis: int = -1) -> Diagnosis:
+def diagnose(activation: str | Activation, x: Array, axis: int | str = -1) -> Diagnosis:
     """Find dead and saturated units in a batch `x` of a layer's values before the activation.
 
     The units lie along `axis`, and every other axis counts as samples. A unit is dead if its slope
@@ -87,7 +87,11 @@ def diagnose(activation: str | Activation, x: ArrayLike, axis: int = -1) -> Diag
     (1,)
     """
     activation = get(activation)
-    values = real_array(x)
+    if isinstance(axis, str):
+        if not hasattr(x, "get_axis_num"):
+            raise TypeError(f"axis must be an int unless x is an xarray.DataArray, not {axis!r}")
+        axis = int(x.get_axis_num(axis))
+    values = real_array(x, "x")
     if values.ndim == 0 or values.count() == 0:
         raise ValueError(
             f"x must be a batch such as (samples, units) with some values in it; "
@@ -97,9 +101,15 @@ def diagnose(activation: str | Activation, x: ArrayLike, axis: int = -1) -> Diag
     return examine(activation, profile(activation), values.reshape(-1, values.shape[-1]))
 
 
-def real_array(x: ArrayLike) -> np.ma.MaskedArray[Any, Any]:
+def real_array(x: Array, name: str) -> np.ma.MaskedArray[Any, Any]:
     """Convert by the rules of every cyact function, which refuse text and complex numbers."""
-    return np.ma.asarray(np.asanyarray(linear(x)))
+    try:
+        x = linear(checked_array(x, name))
+    except ForeignArray:
+        x = linear(x)
+    if hasattr(x, "iloc"):  # pandas' nullable columns would become objects.
+        x = x.to_numpy(np.float64, na_value=np.nan)
+    return np.ma.asarray(np.asanyarray(x))
 
 
 def examine(activation: Activation, shape: Profile, batch: np.ndarray[Any, Any]) -> Diagnosis:

@@ -117,7 +117,7 @@ def _checked_stack(
 
 
 def _finite(array: ArrayLike, name: str) -> Floats:
-    values = real_array(array).astype(np.float64).filled(np.nan)
+    values = np.ma.filled(real_array(array, name).astype(np.float64), np.nan)
     if values.size == 0:
         raise ValueError(f"{name} is empty, with shape {values.shape}; it needs some values")
     if not np.isfinite(values).all():

@@ -52,7 +52,7 @@ def plot(
     for index, (value, slope) in enumerate(curves):
         # The default cycle has ten colours.
         color = pyplot.get_cmap("turbo", len(curves))(index) if len(curves) > 10 else None
-        width = min(1.3 + 0.6 * (len(curves) - 1 - index), 3.7)  # Those underneath still show.
+        width = 1.3 + 2.4 * (1 - (index + 1) / len(curves))  # So that those underneath still show.
         lines += values.plot(*value, color=color, linewidth=width)
         slopes.plot(*slope, "--" if shared else "-", color=lines[-1].get_color(), linewidth=width)
     slopes.set(xlabel="x", ylabel="derivative f′(x)")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cyact._api.registry import ROWS, Activation, Function
+from cyact._api.registry import Activation, Function
+from cyact._table import ROWS
 from cyact._tools.text import Printed, number, table
 
 Floats = NDArray[np.float64]
