@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 from distributed import Client, LocalCluster
-from sklearn.datasets import load_digits
 
 import cyact
 
@@ -30,6 +29,8 @@ def train(each_shard: Callable[..., list[tuple]], samples: int) -> tuple[float, 
 
 
 def main() -> None:
+    from sklearn.datasets import load_digits  # Here, since every worker imports this file.
+
     pixels, labels = load_digits(return_X_y=True)
     x = pixels / 16
 

@@ -1,6 +1,7 @@
 """The manual's code runs, and its tables are true."""
 
 import ast
+import doctest
 import os
 import re
 import subprocess
@@ -10,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from textwrap import dedent
 
+import numpy as np
 import pytest
 
 import cyact
@@ -92,3 +94,12 @@ def test_the_table_of_tasks_is_what_recommend_says():
             )
             assert advice.output == tuple(output.split(" or "))
             assert advice.loss == loss.split(" or ")[0]
+
+
+def test_the_examples_in_docstrings_are_right():
+    public = {name: getattr(cyact, name) for name in cyact.__all__}
+    runner = doctest.DocTestRunner(verbose=False)
+    for name, item in public.items():
+        scope = public | {"np": np, "cyact": cyact}
+        runner.run(doctest.DocTestParser().get_doctest(item.__doc__ or "", scope, name, None, 0))
+    assert runner.tries and not runner.failures

@@ -28,7 +28,11 @@ def run(tmp_path):
     def run(name, needs=()):
         require(needs)
         script = subprocess.run(
-            [sys.executable, EXAMPLES / name], cwd=tmp_path, capture_output=True, text=True
+            [sys.executable, EXAMPLES / name],
+            cwd=tmp_path,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # Its threads crawl on a busy machine.
+            capture_output=True,
+            text=True,
         )
         assert script.returncode == 0, script.stderr
         return script.stdout
