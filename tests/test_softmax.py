@@ -70,6 +70,7 @@ def test_backward_agrees_with_the_reference(rng, name, geometry, dtype):
         p, size = wide(y) if name == "softmax" else np.exp(wide(y)), np.abs(wide(grad))
         size = size * p if name == "softmax" else size
         terms = (size + p * size.sum(axis, keepdims=True)) / temperature
+        terms += 1e-30  # A term may underflow before it is divided by the temperature.
 
         inputs = spoiled(rng, y, where), spoiled(rng, grad, where), axis
         expected = getattr(reference, f"{name}_backward")(*inputs, **options)
