@@ -78,7 +78,7 @@ def flow(code: Code) -> csr_array:
 
 
 def innermost_loops(graph: csr_array, among: np.ndarray) -> Iterator[np.ndarray]:
-    """A loop is a set of instructions that all reach each other. Cut its entry to find those in it."""
+    """A loop's instructions all reach each other. Without its entry, only nested ones do."""
     _, labels = connected_components(graph[among][:, among], connection="strong")
     for label in np.flatnonzero(np.bincount(labels) > 1):
         loop = among[labels == label]
