@@ -1,0 +1,50 @@
+"""Fails unless an sdist holds only sources, and the wheel made from it only what users need.
+
+python tools/check_archives.py SDIST WHEEL
+"""
+
+import sys
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from zipfile import ZipFile
+
+LARGEST_WHEEL = 4_000_000
+BUILT = (".c", ".cpp", ".o", ".so", ".pyd", ".pyc")
+
+
+def expected_in_wheel(source: str) -> str | None:
+    """What a file of the sdist becomes. A compiled module is named without its suffix."""
+    path = PurePosixPath(source.removesuffix(".in"))
+    is_public = path.parent.as_posix() in ("cyact", "cyact/_math")
+    if (
+        path.parts[0] != "cyact"
+        or path.suffix == ".pxi"
+        or (path.suffix == ".pxd" and not is_public)
+    ):
+        return None
+    return str(path).removesuffix(".pyx")
+
+
+def faults(sdist: Path, wheel: Path) -> Iterator[str]:
+    """For a wheel for x86-64 Linux or macOS, which has every module."""
+    with tarfile.open(sdist) as archive:
+        sources = {each.name.partition("/")[2] for each in archive if each.isfile()}
+    with ZipFile(wheel) as archive:
+        files = [name for name in archive.namelist() if ".dist-info/" not in name]
+    shipped = {name.partition(".cpython")[0] for name in files if not name.endswith("/")}
+    expected = {"cyact/py.typed", *filter(None, map(expected_in_wheel, sources))}
+
+    for name in sorted(sources):
+        if name.endswith(BUILT) or f"{name}.in" in sources:
+            yield f"the sdist has {name}, which the build makes"
+    yield from (f"the wheel lacks {name}" for name in sorted(expected - shipped))
+    yield from (f"the wheel has no need of {name}" for name in sorted(shipped - expected))
+    if wheel.stat().st_size > LARGEST_WHEEL:
+        yield f"the wheel is over {LARGEST_WHEEL:,} bytes"
+
+
+if __name__ == "__main__":
+    sdist, wheel = map(Path, sys.argv[1:])
+    print(f"{wheel.name}: {wheel.stat().st_size:,} bytes")
+    sys.exit("\n".join(faults(sdist, wheel)) or None)

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Style and types. It needs the `lint` extra, and the templates rendered, as any build leaves them.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+
+failed=0
+check() { "$@" || failed=1; }
+
+mapfile -t written < <(git ls-files '*.pyx' '*.pxd' '*.pxi')
+mapfile -t rendered < <(git ls-files 'cyact/*.p[xy][dix].in' | sed 's/\.in$//')
+
+check ruff check
+check ruff format --check
+check cython-lint "${written[@]}"
+check cython-lint --no-pycodestyle "${rendered[@]}"  # Nobody lays out rendered lines.
+check mypy
+exit "$failed"
