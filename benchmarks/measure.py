@@ -26,11 +26,9 @@ class Worker:
     def __init__(self, module: str, threads: int) -> None:
         limits = {f"{name}_NUM_THREADS": str(threads) for name in THREAD_LIMITS}
         huge_pages = {"THP_MEM_ALLOC_ENABLE": "1"}  # For PyTorch; NumPy asks for them by itself.
-        # Affinity is the one limit that JAX obeys, and it must be set before any thread starts.
-        cpus = sorted(os.sched_getaffinity(0))[-threads:]
-        program = f"import os; os.sched_setaffinity(0, {cpus}); import {__package__}.worker as w"
+        program = f"from {__package__}.worker import serve; serve({module!r}, {threads})"
         self.process = subprocess.Popen(
-            [sys.executable, "-c", f"{program}; w.serve({module!r})"],
+            [sys.executable, "-c", program],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | limits | huge_pages,
@@ -39,11 +37,14 @@ class Worker:
 
     def ask(self, method: str, *arguments: Any) -> Any:
         self.process.send_signal(signal.SIGCONT)
-        pickle.dump((method, arguments), self.process.stdin)
-        self.process.stdin.flush()
-        if not self.process.stdout.peek(1):
-            sys.exit(f"A worker died with status {self.process.wait()} in {method}{arguments}")
-        reply = pickle.load(self.process.stdout)
+        try:
+            os.write(self.process.stdin.fileno(), pickle.dumps((method, arguments)))
+            reply = pickle.load(self.process.stdout)
+        except (BrokenPipeError, EOFError):
+            sys.exit(
+                f"A worker ended with status {self.process.wait()}. If a library is missing, "
+                "install the bench extra or choose the peers with --peer."
+            )
         self.process.send_signal(signal.SIGSTOP)
         if isinstance(reply, Exception):
             raise reply
@@ -73,9 +74,9 @@ class Entry:
     seconds: float
 
 
-def agree(ours: list[np.ndarray], theirs: list[np.ndarray], dtype: str) -> bool:
+def agree(ours: list[np.ndarray], theirs: list[np.ndarray], cell: Cell) -> bool:
     """Loose enough for any library's rounding; tight enough to tell the two GELUs apart."""
-    tolerance = 0.1 if dtype in HALVES else 1e-4
+    tolerance = 0.1 if cell.dtype in HALVES else 1e-4 + 2e-9 * max(cell.shape)  # Long sums drift.
     return len(ours) == len(theirs) and all(
         np.linalg.norm(a - b) <= tolerance * np.linalg.norm(a)
         for a, b in zip(ours, theirs, strict=True)
@@ -102,33 +103,33 @@ def race(entries: list[Entry], rounds: int, batch: float, large: bool) -> None:
 def measure(cell: Cell, workers: Workers, peers: Collection[str], effort: int) -> Result:
     """A peer that fails or disagrees is left out, with a fault. If cyact fails, this raises."""
     entries: list[Entry] = []
-    suite, faults, busy = SUITES[cell.suite], [], set()
-    try:
-        for role, (module, variant) in suite.contestants(cell).items():
-            if role in PEERS and role.removesuffix(" chunked") not in peers:
-                continue
-            worker = workers[module, cell.threads]
-            busy.add(worker)
-            try:
-                runs = worker.ask("prepare", role, variant)
-            except RuntimeError as error:
-                if role == "cyact":
-                    raise
-                faults.append(f"{role} failed: {error}")
-                continue
-            for number, run in enumerate(runs):
-                # On awkward data a peer is timed even if it overflows.
-                checked = role in PEERS and cell.data == "ordinary"
-                if checked and not agree(entries[0].first.samples, run.samples, cell.dtype):
-                    faults.append(f"{role} disagrees: {run.label}")
-                else:
-                    entries.append(Entry(role, worker, number, run, run.seconds))
-        if cell.option != "memory only":
-            race(entries, suite.rounds * effort, suite.batch, cell.elements >= LARGE)
-    finally:
-        for worker in busy:
-            if worker.process.poll() is None and not isinstance(sys.exception(), KeyboardInterrupt):
-                worker.ask("release")
+    suite, faults = SUITES[cell.suite], []
+    parts = [  # New workers start here, and import side by side.
+        (role, workers[module, cell.threads], variant)
+        for role, (module, variant) in suite.contestants(cell).items()
+        if role not in PEERS or role.removesuffix(" chunked") in peers
+    ]
+    for _, worker, _ in parts:  # Waits for them, and frees what a failed cell left.
+        worker.ask("release")
+    for role, worker, variant in parts:
+        try:
+            runs = worker.ask("prepare", role, variant)
+        except RuntimeError as error:
+            if role == "cyact":
+                raise
+            faults.append(f"{role} failed: {error}")
+            continue
+        for number, run in enumerate(runs):
+            # On awkward data a peer is timed even if it overflows.
+            checked = role in PEERS and cell.data == "ordinary"
+            if checked and not agree(entries[0].first.samples, run.samples, cell):
+                faults.append(f"{role} disagrees: {run.label}")
+            else:
+                entries.append(Entry(role, worker, number, run, run.seconds))
+    if cell.option != "memory only":
+        race(entries, suite.rounds * effort, suite.batch, cell.elements >= LARGE)
+    for _, worker, _ in parts:
+        worker.ask("release")
 
     best = {entry.role: entry for entry in sorted(entries, key=lambda entry: -entry.seconds)}
     best = {entry.role: best[entry.role] for entry in entries}

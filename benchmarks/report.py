@@ -141,7 +141,6 @@ def main() -> None:
     results.sort(key=lambda result: places.get(result.cell._replace(shape=()), len(places)))
     verdicts = [verdict(target, results) for target in targets()]
     judged = table(["Target", "Goal", "Figure", "Met", "Cells"], verdicts)
-    print(conditions(runs, results), judged, sep="\n\n")
     if options.write:
         from . import chart
 
@@ -159,6 +158,7 @@ def main() -> None:
         )
         chart.draw(results, options.write / "images" / "performance.png")
         (options.write / "performance.md").write_text(page, "utf-8")
+    print(conditions(runs, results), judged, sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ import re
 import sys
 import time
 import timeit
-import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,11 +62,11 @@ class Stopwatch:
     """The calls of the cell in hand, by role and number."""
 
     def __init__(self, module: str) -> None:
-        self.module = f"{__package__}.libraries.{module}"
+        self.library = importlib.import_module(f"{__package__}.libraries.{module}")
         self.timers: dict[tuple[str, int], tuple[timeit.Timer, bool]] = {}
 
     def prepare(self, role: str, cell: Cell) -> list[FirstRun]:
-        calls = importlib.import_module(self.module).calls(cell)
+        calls = self.library.calls(cell)
         for number, call in enumerate(calls):
             timer = timeit.Timer(call.source, call.setup, globals=call.names)
             self.timers[role, number] = timer, cell.style == "in place"
@@ -87,15 +86,19 @@ class Stopwatch:
         self.timers.clear()
 
 
-def serve(module: str) -> None:
+def serve(module: str, threads: int) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not land among the replies.
     stopwatch = Stopwatch(module)
+    # Affinity is the one limit that JAX obeys. It sizes its pool later, at its first array.
+    cpus = sorted(os.sched_getaffinity(0))[-threads:]
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), cpus)
     while sys.stdin.buffer.peek(1):
         method, arguments = pickle.load(sys.stdin.buffer)
         try:
             reply: Any = getattr(stopwatch, method)(*arguments)
         except Exception as error:
-            reply = RuntimeError(traceback.format_exception_only(error)[-1].strip())
+            reply = RuntimeError(f"{type(error).__name__}: {error}")
         pickle.dump(reply, replies)
         replies.flush()
