@@ -1,0 +1,63 @@
+"""What the types of a call's arguments say about it. Values are checked when it runs."""
+
+from typing import Any
+
+from numba import types
+from numba.core.errors import TypingError
+
+FLOATS = (types.float32, types.float64)
+# What Python's numbers become in compiled code.
+_PYTHON_NUMBERS = (types.float64, types.int64, types.boolean)
+
+
+def is_array(kind: Any) -> bool:
+    return isinstance(kind, types.Array)
+
+
+def ndim_of(kind: Any) -> int:
+    return kind.ndim if is_array(kind) else 0
+
+
+def _item(kind: Any) -> Any:
+    return kind.dtype if is_array(kind) else types.unliteral(kind)
+
+
+def _is_real(kind: Any) -> bool:
+    return kind in FLOATS or isinstance(kind, types.Integer | types.Boolean)
+
+
+def _needed(name: str, kind: Any) -> str | None:
+    """What an argument must be, if it is not."""
+    match name:
+        case "x" | "y" | "grad":
+            fits = _is_real(_item(kind))
+            needed = "a real number or an array of them (bool, integers, float32 or float64)"
+        case "out":
+            fits = kind == types.none or (is_array(kind) and kind.mutable and kind.dtype in FLOATS)
+            needed = "a writable float32 or float64 array"
+        case "where":
+            fits = kind == types.none or _item(kind) == types.boolean
+            needed = "a bool array, True for the entries that count"
+        case "axis":
+            axes: Any = kind if isinstance(kind, types.BaseTuple) else [kind]
+            fits = kind == types.none or all(isinstance(axis, types.Integer) for axis in axes)
+            needed = "an integer, a tuple of them or None"
+        case "keepdims":
+            fits = isinstance(kind, types.BooleanLiteral)
+            needed = "a constant True or False, since the result's type depends on it"
+        case _:
+            fits, needed = _is_real(kind), "a real number"
+    return None if fits else needed
+
+
+def check(function: str, given: dict[str, Any]) -> None:
+    for name, kind in given.items():
+        if needed := _needed(name, kind):
+            raise TypingError(f"cyact.{function}: {name} must be {needed}; got {kind}")
+
+
+def working_type(inputs: list[Any]) -> Any:
+    """float32 or float64. Beside an array, what may be a Python number takes the array's type."""
+    if any(map(is_array, inputs)):
+        inputs = [kind for kind in inputs if is_array(kind) or _item(kind) not in _PYTHON_NUMBERS]
+    return types.float32 if all(_item(kind) == types.float32 for kind in inputs) else types.float64
