@@ -6,7 +6,7 @@
 Nothing is run, so AVX-512 is checked on any CPU. It needs GNU objdump (or set OBJDUMP) and SciPy.
 
 Every function of cyact/_loops is hot unless it is listed here. A hot function must have an
-innermost loop that uses the widest registers, and none that computes on single floats or calls out.
+innermost loop that uses the widest registers, and none that computes on single floats or calls.
 """
 
 import os
@@ -35,8 +35,9 @@ SCALAR = re.compile(
     r"v?(add|sub|mul|div|sqrt|min|max|u?comi|cmp\w*|fn?m(add|sub)\d+)s[sd] |v?cvt(ss2sd|sd2ss) "
     r"|f(add|sub|n?mul|div|sqrt|min\w*|max\w*|c?cmpe?|n?madd|n?msub|csel|cvt) +[sd]\d"
 )
-PACKED = re.compile(r"v?(?!mov)\w+p[sd] |v?p(?!ush|op|refetch)\w+ |\w+ +v\d+\.\d+[bhsd]")
-CALL = re.compile(r"(call|bl|blr) ")
+PACKED = re.compile(r"v?(?!mov)\w+p[sd] |v?p(?!ush|op|refetch)\w+ |\w+ +(v\d+\.\d+[bhsd]|q\d)")
+# Data is contiguous, so a gather means that the compiler vectorised the wrong loop of a nest.
+CALL_OR_GATHER = re.compile(r"(call|bl|blr|vp?(gather|scatter)\w+) ")
 JUMP = re.compile(r"(?:j\w+|b|b\.\w+|[ct]bn?z) .*?\b([0-9a-f]+) <")
 NO_FALL_THROUGH = re.compile(r"(jmp|b|br|ret|ud2)\b")
 
@@ -90,8 +91,8 @@ def slow_instructions(loop: np.ndarray) -> list[str]:
     """A vectorised loop may still test a parameter or two, but not each of its 16 lanes."""
     scalar = [line for line in loop if SCALAR.match(line)]
     packed = sum(1 for line in loop if PACKED.match(line))
-    calls = [line for line in loop if CALL.match(line)]
-    return calls or (scalar if len(scalar) >= min(16, packed / 2) else [])
+    forbidden = [line for line in loop if CALL_OR_GATHER.match(line)]
+    return forbidden or (scalar if len(scalar) >= min(16, packed / 2) else [])
 
 
 def fault(function: Function, isa: str) -> str | None:
