@@ -1,6 +1,7 @@
 """NumPy and SciPy: the usual one-liners, which are quicker than formulas that guard their tails."""
 
 import ast
+import re
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import special
 
 from cyact import reference
 
-from ..cell import Cell
+from ..cell import HALVES, Cell
 from ..inputs import arguments, buffers
 from . import Call, Spellings, allocating, look_up, widened
 
@@ -178,6 +179,8 @@ def calls(cell: Cell) -> list[Call]:
         first, *others = np.indices(arrays["labels"].shape, sparse=True)
         names["at_labels"] = (first, arrays["labels"], *others)
     sources = [widened(s, cell, "x.astype(np.float32)") for s in spellings(cell, arrays)]
+    if cell.dtype in HALVES:  # A sum kept in half precision stops growing.
+        sources = [re.sub(r"\.sum\(([^()]+)\)", r".sum(\1, dtype=np.float32)", s) for s in sources]
     if cell.style == "in place":
         names["original"] = arrays["x"].copy()
         return [Call(source, names, "x[...] = original") for source in sources]
