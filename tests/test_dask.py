@@ -72,7 +72,9 @@ def test_unknown_chunk_sizes():
         (lambda x: cyact.glu(x[..., :5]), ValueError, "even length"),
         (lambda x: cyact.glu_backward(x[:1], x[..., :5]), ValueError, "grad has shape"),
         (lambda x: cyact.prelu(x[:4], np.ones(4)), ValueError, "axis"),
+        (lambda x: cyact.prelu(x, [np.nan] * 10), ValueError, "alpha"),
         (lambda x: cyact.tanh(x, out=np.empty_like(X)), TypeError, "out"),
+        (lambda x: cyact.tanh(dask.delayed(X)), TypeError, "needs Dask arrays"),
         (lambda x: cyact.tanh(X, out=x), TypeError, "out"),
     ],
 )
@@ -114,13 +116,35 @@ def test_awkward_rows_split_over_chunks(name, where):
     ]
     function, x = getattr(cyact, name), np.array(rows)
     assert_allclose(
-        computed(function(lazy(x, 2), where=where)), function(x, where=where), rtol=2e-14
+        computed(function(lazy(x, (1, 2)), where=where)), function(x, where=where), rtol=2e-14
     )
+
+
+@pytest.mark.parametrize("temperature", [1.0, 0.3])
+def test_split_rows_keep_the_float64_bounds(temperature):
+    from accuracy.formulas import mp
+
+    x = np.random.default_rng(1).normal(0, [[1], [5], [20]], (3, 200))
+    p = computed(cyact.softmax(lazy(x, 30), temperature=temperature))
+    for row, results in zip(x, p, strict=True):
+        terms = [mp.exp(mp.mpf(score) / temperature) for score in row]
+        total = mp.fsum(terms)
+        errors = [
+            float(abs(result - term / total)) for result, term in zip(results, terms, strict=True)
+        ]
+        bounds = 8 - np.log(results) * (1 if temperature == 1 else 4)
+        assert (errors <= bounds * np.spacing(results)).all()
 
 
 def test_a_tiny_temperature_shares_ties_between_chunks():
     result = cyact.softmax(lazy(np.float32([3, 1, 2, 3]), 2), temperature=1e-300)
     assert computed(result).tolist() == [0.5, 0, 0, 0.5]
+
+
+def test_rows_that_fit_in_a_chunk_come_back_in_the_same_chunks():
+    result = cyact.softmax(lazy(X))
+    assert result.chunks == lazy(X).chunks
+    assert_allclose(computed(result), cyact.softmax(X), rtol=1e-6)
 
 
 def test_no_task_holds_a_whole_row():
@@ -134,7 +158,7 @@ def test_no_task_holds_a_whole_row():
     assert max(sizes) == 100
 
 
-@pytest.mark.parametrize("chunks", [CHUNKS, (2, 4, 10)])
+@pytest.mark.parametrize("chunks", [CHUNKS, (3, 1, 3), (2, 4, 10)])
 @pytest.mark.parametrize("name", ["tanh", "softmax", "logsumexp", "glu"])
 def test_masked_chunks(name, chunks):
     x = np.ma.masked_where(GRAD > 1, X)

@@ -87,11 +87,11 @@ def test_an_additive_mask_is_still_refused():
 
 
 def test_prelu_sums_only_what_is_not_masked():
-    x, alpha = masked((4, 3, 5), 0), np.ma.array([0.1, 0.2, 0.3], mask=[False, True, False])
+    x, alpha = masked((4, 3, 5), 0), np.ma.masked_invalid([0.1, np.nan, 0.3])
     mask = x.mask | alpha.mask[:, None]
-    assert_masked(cyact.prelu(x, alpha, axis=1), cyact.prelu(x.data, alpha.data, axis=1), mask)
+    assert_masked(cyact.prelu(x, alpha, axis=1), cyact.prelu(x.data, alpha.filled(0), axis=1), mask)
     for_x, for_alpha = cyact.prelu_backward(x, 2.0, alpha, axis=1)
-    assert_masked(for_x, cyact.prelu_backward(x.data, 2.0, alpha.data, axis=1)[0], mask)
+    assert_masked(for_x, cyact.prelu_backward(x.data, 2.0, alpha.filled(0), axis=1)[0], mask)
     assert_array_equal(for_alpha.mask, alpha.mask)
     assert_allclose(for_alpha[::2], 2 * np.minimum(x, 0).sum((0, 2))[::2], rtol=1e-6)
 

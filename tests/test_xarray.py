@@ -102,6 +102,10 @@ def test_what_does_not_match_is_refused(x, call, message):
         call(x)
 
 
+def test_the_labels_of_where_do_not_pass_to_another_axis(x):
+    assert type(cyact.logsumexp(x.data[..., 0], where=x["rank"] > 1)) is np.ndarray
+
+
 def test_pandas_is_not_paired_with_xarray(x):
     with pytest.raises(TypeError, match="both pandas and xarray"):
         cyact.gated(x["rank"], x["rank"].to_pandas())

@@ -6,7 +6,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from cyact._api.gates import _slopes
 
 Shape = tuple[int, ...]
 
@@ -40,6 +42,11 @@ def shape_of(array: Any) -> Shape:
 
 def _padded(shape: Shape, ndim: int) -> Shape:
     return (1,) * (ndim - len(shape)) + shape
+
+
+def _hollow(shape: Shape) -> Any:
+    """Zeros that take no memory. An unknown length counts as 1."""
+    return np.broadcast_to(0.0, [1 if math.isnan(length) else length for length in shape])
 
 
 def _stand_in(array: Any) -> Any:
@@ -92,30 +99,19 @@ class Call:
             return tuple(range(ndim))
         return normalize_axis_tuple(axis, ndim, "axis")
 
-    @property
-    def slope_axis(self) -> int:
-        """The axis of x that prelu's 1-d alpha lies along."""
-        axis, shape = self.arguments["axis"], self.shape
-        if axis is not None:
-            return normalize_axis_index(axis, len(shape))
-        (length,) = shape_of(self.inputs["alpha"])
-        fitting = [axis for axis in range(len(shape)) if shape[axis] == length != 1]
-        if len(fitting) > 1 and len(shape) > 2:
-            raise ValueError(f"alpha fits axes {fitting} of x, whose shape is {shape}; give axis")
-        return fitting[-1] if fitting else len(shape) - 1
-
     def broadcasting_shape(self, key: str) -> Shape:
         """This input's shape, with the trailing 1s that put prelu's alpha on its axis."""
-        shape = shape_of(self.inputs[key])
-        if key == "alpha" and len(shape) == 1:
-            return shape + (1,) * (len(self.shape) - 1 - self.slope_axis)
-        return shape
+        array = self.inputs[key]
+        if key != "alpha":
+            return shape_of(array)
+        alpha = _hollow(array.shape) if library_of(array) else array
+        return _slopes(alpha, _hollow(self.shape), self.arguments["axis"]).shape
 
     def half_length(self) -> int:
         """The length of each of the two halves that glu makes."""
         (axis,) = self.axes
         length = self.shape[axis]
-        if math.isnan(length) or length % 2:
+        if length % 2:  # An unknown length too.
             raise ValueError(f"x needs an even length along axis {axis}, but has {length}")
         return length // 2
 

@@ -1,5 +1,6 @@
 """Dask: the same function runs on each chunk, when the result is computed."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,6 +14,8 @@ import cyact
 from . import dask_split_axis
 from ._call import Call, broadcast_axes, library_of, shape_of
 
+_MOST_PIECES = 32  # Joining rows from n pieces makes about n new tasks for each chunk.
+
 
 def handle(call: Call) -> Any:
     if library_of(call.out) == "dask":
@@ -25,11 +28,10 @@ def handle(call: Call) -> Any:
     if not all(isinstance(array, da.Array) for array in lazy.values()):
         return _on_partitions(call)
 
-    call = call.changed(**{key: _lazy(array) for key, array in call.inputs.items()})
     if call.name.startswith("glu"):
         return _glu(call)
-    shape = call.broadcast_shape()
-    dtype = call.result_dtype()
+    shape, dtype = call.broadcast_shape(), call.result_dtype()
+    call = call.changed(**{key: _lazy(array) for key, array in call.inputs.items()})
     masked = any(np.ma.isMA(getattr(array, "_meta", None)) for array in call.inputs.values())
     meta = (np.ma if masked else np).empty((0,) * len(shape), dtype)
     if call.gradients_for:
@@ -73,8 +75,16 @@ def _slopes_in_place(call: Call) -> Call:
 
 def _softmax_family(call: Call, meta: Any) -> da.Array:
     lead, axes = da.asanyarray(call.inputs[call.lead]), call.axes
-    if any(lead.numblocks[axis] > 1 for axis in axes):
-        return dask_split_axis.handle(call, meta)
+    pieces = math.prod(lead.numblocks[axis] for axis in axes)
+    if pieces > 1:
+        row, chunk = math.prod(lead.shape[axis] for axis in axes), math.prod(lead.chunksize)
+        if pieces > _MOST_PIECES or not 0 < row <= chunk:
+            return dask_split_axis.handle(call, meta)
+        # Whole rows fit in chunks of the same size, and the kernel repays moving them there.
+        layout = [-1 if axis in axes else "auto" for axis in range(lead.ndim)]
+        joined = lead.rechunk(tuple(layout), block_size_limit=chunk * lead.itemsize)
+        result = _softmax_family(call.changed(**{call.lead: joined}), meta)
+        return result if call.name == "logsumexp" else result.rechunk(lead.chunks)
     whole_rows = {
         key: array.rechunk(
             {axis - lead.ndim: -1 for axis in axes if lead.ndim - axis <= array.ndim}
@@ -129,7 +139,7 @@ def _on_partitions(call: Call) -> Any:
     within_rows = "axis" not in call.arguments or (
         getattr(frame, "ndim", 0) == 2 and call.arguments["axis"] in (1, -1, "columns")
     )
-    if len(call.inputs) > 1 or not within_rows or not hasattr(frame, "map_partitions"):
+    if len(call.inputs) > 1 or not within_rows or not hasattr(type(frame), "map_partitions"):
         raise TypeError(
             f"{call.name} takes a Dask DataFrame or Series only as its one array, and only to "
             "work within rows. Otherwise it needs Dask arrays: use .to_dask_array(lengths=True)"

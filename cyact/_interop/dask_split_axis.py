@@ -1,12 +1,12 @@
-"""The softmax family on a Dask array whose rows are split over chunks.
+"""The softmax family on a Dask array whose rows are too long, or in too many pieces, to join.
 
-No task sees a whole row. A reduction finds one or two numbers for each row, and then each chunk
-is finished alone. The steps between are in float64, so that the result is rounded once.
+No task sees a whole row. Reductions find one or two numbers for each row, and then each chunk is
+finished alone. The steps between are in float64, so that the result is rounded once.
 """
 
 from collections.abc import Callable
 from functools import partial, reduce
-from operator import or_
+from operator import and_, or_
 from typing import Any
 
 import dask.array as da
@@ -22,35 +22,42 @@ def handle(call: Call, meta: Any) -> da.Array:
     inputs = {key: da.asanyarray(array) for key, array in call.inputs.items()}
     masks = [da.ma.getmaskarray(array) for array in inputs.values() if np.ma.isMA(array._meta)]
     data = {key: da.ma.getdata(a) if np.ma.isMA(a._meta) else a for key, a in inputs.items()}
-    everywhere = da.ones_like(data[call.lead], dtype=bool)
-    kept = everywhere & data["where"] if "where" in data else everywhere
-    if masks:
-        mask = reduce(or_, masks, ~everywhere)
-        kept &= ~mask
+    conditions = [~mask for mask in masks] + ([data["where"]] if "where" in data else [])
 
+    def only(values: da.Array, otherwise: float) -> da.Array:
+        """As floats, with the entries that are left out replaced."""
+        values = values if values.dtype.kind == "f" else values.astype(np.float64)
+        return da.where(reduce(and_, conditions), values, otherwise) if conditions else values
+
+    keepdims = call.arguments.get("keepdims", True)
     if call.name == "logsumexp":
-        keepdims = call.arguments["keepdims"]
-        scores = _each(_only, kept, data["x"], -np.inf)
+        scores = only(data["x"], -np.inf).astype(np.float64)
         result = _over_rows(cyact.logsumexp, scores, call, keepdims)
-        mask = mask.all(call.axes, keepdims=keepdims) if masks else None
+    elif "grad" in data:
+        grad = data["grad"] * da.ones_like(data["y"], dtype=np.float64)
+        result = only(_backward(call, only(data["y"], 0), only(grad, 0)), 0)
     else:
-        result = _backward(call, data, kept) if "grad" in data else _forward(call, data["x"], kept)
-        result = _each(_only, kept, result, -np.inf if call.name == "log_softmax" else 0.0)
+        left_out = 0 if call.name == "softmax" else -np.inf
+        result = only(_forward(call, only(data["x"], -np.inf)), left_out)
     result = _each(partial(np.asarray, dtype=meta.dtype), result, dtype=meta.dtype)
-    return da.ma.masked_array(result, mask) if masks else result
+    if not masks:
+        return result
+    mask = reduce(or_, masks, da.zeros_like(data[call.lead], dtype=bool))
+    if call.name == "logsumexp":
+        mask = mask.all(call.axes, keepdims=keepdims)
+    return da.ma.masked_array(result, mask)
 
 
-def _forward(call: Call, x: da.Array, kept: da.Array) -> da.Array:
-    scores = _each(_only, kept, x, -np.inf)
-    top = _over_rows(partial(np.max, initial=-np.inf), scores, call)
-    z = _each(_shifted, scores, top, float(call.arguments["temperature"]))
-    # With the largest z at 0, this keeps its relative accuracy however small it is.
-    log_total = _over_rows(cyact.logsumexp, z, call)
-    return _each(_share if call.name == "softmax" else np.subtract, z, log_total)
+def _forward(call: Call, x: da.Array) -> da.Array:
+    top = _over_rows(partial(np.max, initial=-np.inf), x, call)
+    shifting = x, top, float(call.arguments["temperature"])
+    # With the largest term at 0, this keeps its relative accuracy however small it is.
+    log_total = _over_rows(cyact.logsumexp, _each(_shifted, *shifting), call)
+    # Shifting again spares the cluster from holding a float64 copy of x in the meantime.
+    return _each(_softmax if call.name == "softmax" else _log_softmax, log_total, *shifting)
 
 
-def _backward(call: Call, data: dict[str, da.Array], kept: da.Array) -> da.Array:
-    y, grad = _each(_only, kept, data["y"], 0.0), _each(_only, kept, data["grad"], 0.0)
+def _backward(call: Call, y: da.Array, grad: da.Array) -> da.Array:
     temperature = float(call.arguments["temperature"])
     if call.name == "softmax_backward":
         mean = _over_rows(np.sum, _each(np.multiply, y, grad), call)
@@ -58,16 +65,20 @@ def _backward(call: Call, data: dict[str, da.Array], kept: da.Array) -> da.Array
     return _each(_log_softmax_gradient, y, grad, _over_rows(np.sum, grad, call), temperature)
 
 
-def _only(kept: Any, values: Any, otherwise: float) -> Any:
-    return np.where(kept, np.asarray(values, np.float64), otherwise)
+def _shifted(x: Any, top: Any, temperature: float) -> Any:
+    z = x.astype(np.float64)
+    z -= top
+    return z if temperature == 1 else np.divide(z, temperature, out=z)
 
 
-def _shifted(scores: Any, top: Any, temperature: float) -> Any:
-    return (scores - top) / temperature
+def _softmax(log_total: Any, *shifting: Any) -> Any:
+    z = _shifted(*shifting)
+    # z − log_total would be rounded, and exp would magnify that.
+    return np.multiply(np.exp(z, out=z), np.exp(-log_total), out=z)
 
 
-def _share(z: Any, log_total: Any) -> Any:
-    return np.exp(z) / np.exp(log_total)  # z − log_total would be rounded, and exp magnifies that.
+def _log_softmax(log_total: Any, *shifting: Any) -> Any:
+    return _shifted(*shifting) - log_total
 
 
 def _softmax_gradient(y: Any, grad: Any, mean: Any, temperature: float) -> Any:
@@ -75,7 +86,7 @@ def _softmax_gradient(y: Any, grad: Any, mean: Any, temperature: float) -> Any:
 
 
 def _log_softmax_gradient(y: Any, grad: Any, total: Any, temperature: float) -> Any:
-    return (grad - np.exp(y) * total) / temperature
+    return (grad - np.exp(y, dtype=np.float64) * total) / temperature
 
 
 def _quietly(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -96,4 +107,4 @@ def _over_rows(
 ) -> da.Array:
     """A reduction that can be applied to its own partial results."""
     step = partial(_reduced, function)
-    return da.reduction(array, step, step, call.axes, keepdims, np.float64, meta=array._meta)
+    return da.reduction(array, step, step, call.axes, keepdims, array.dtype, meta=array._meta)

@@ -21,6 +21,8 @@ def handle(call: Call) -> Any:
         )
     masks = {key: np.ma.getmaskarray(array) for key, array in masked.items()}
     plain = call.changed(**{key: array.data for key, array in masked.items()})
+    if "alpha" in masked:  # A NaN under its mask would be refused.
+        plain = plain.changed(alpha=masked["alpha"].filled(0))
     if call.gradients_for:
         return _gradients(plain, masks)
 

@@ -24,14 +24,15 @@ def handle(call: Call) -> Any:
     objects = {key: array for key, array in call.inputs.items() if library_of(array) == "pandas"}
     if len(objects) > 1:
         _check_labels(call, objects)
-    values = {key: _values(key, array) for key, array in objects.items()}
+    dtypes = {key: _dtypes(key, array) for key, array in objects.items()}
+    values = {key: _values(key, array, dtypes[key]) for key, array in objects.items()}
     if call.is_loss:
         _check_loss_inputs(objects, values)
 
     result = call.run(**values)
     if call.is_loss or call.out is not None:
         return result
-    nullable = any(map(_is_nullable, objects.values()))
+    nullable = any(map(_any_nullable, dtypes.values()))
     if call.gradients_for:
         pairs = zip(call.gradients_for, result, strict=True)
         return tuple(_like(objects.get(key), part, nullable) for key, part in pairs)
@@ -81,31 +82,30 @@ def _check_loss_inputs(objects: dict[str, Any], values: dict[str, Any]) -> None:
             )
 
 
-def _dtypes(array: Any) -> set[Any]:
-    return set(array.dtypes) if isinstance(array, pd.DataFrame) else {array.dtype}
-
-
-def _is_nullable(array: Any) -> bool:
-    return any(hasattr(dtype, "numpy_dtype") for dtype in _dtypes(array))
-
-
-def _values(key: str, array: Any) -> Any:
-    """A NumPy array, masked only if pd.NA occurs."""
+def _dtypes(key: str, array: Any) -> set[Any]:
     if not hasattr(array, "to_numpy"):
         raise TypeError(f"{key} must hold real numbers, not {array!r}")
+    return set(array.dtypes.values) if isinstance(array, pd.DataFrame) else {array.dtype}
+
+
+def _any_nullable(dtypes: set[Any]) -> bool:
+    return any(hasattr(dtype, "numpy_dtype") for dtype in dtypes)
+
+
+def _values(key: str, array: Any, dtypes: set[Any]) -> Any:
+    """A NumPy array, masked only if pd.NA occurs."""
     if isinstance(array, pd.DataFrame):
-        dtypes = _dtypes(array)
-        if len(dtypes) > 1 or _is_nullable(array):  # Converted whole, these may become objects.
+        if len(dtypes) > 1 or _any_nullable(dtypes):  # Converted whole, these may become objects.
             columns = [_numeric_column(key, name, column) for name, column in array.items()]
             return (np.ma if any(map(np.ma.isMA, columns)) else np).stack(columns).T
-    elif _is_nullable(array) and (dtype := array.dtype.numpy_dtype).kind in "biuf":
+    elif _any_nullable(dtypes) and (dtype := array.dtype.numpy_dtype).kind in "biuf":
         values, missing = array.to_numpy(dtype, na_value=dtype.type(0)), np.array(pd.isna(array))
         return np.ma.MaskedArray(values, missing) if missing.any() else values
     return array.to_numpy()
 
 
 def _numeric_column(key: str, name: Any, column: pd.Series) -> Any:
-    values = _values(key, column)
+    values = _values(key, column, {column.dtype})
     if values.dtype.kind not in "biuf":
         raise TypeError(f"{key} must hold real numbers, but its column {name!r} is {column.dtype}")
     return values

@@ -39,6 +39,8 @@ def handle(call: Call) -> Any:
     if call.gradients_for:
         pairs = zip(call.gradients_for, result, strict=True)
         return tuple(_gradient(objects.get(key), part, dims) for key, part in pairs)
+    if call.name == "logsumexp" and call.lead not in arrays:
+        return result
     template = _template(call, arrays, dims)
     if template.shape != result.shape:  # A plain input made it larger than any labels.
         return result
@@ -153,7 +155,7 @@ def _template(call: Call, arrays: dict[str, xr.DataArray], dims: Dims) -> xr.Dat
     template = next(iter(arrays.values()))
     if template.dims != dims:
         template = xr.broadcast(*arrays.values())[0]
-    if call.name not in ("glu", "logsumexp") or call.lead not in arrays:
+    if call.name not in ("glu", "logsumexp"):
         return template
     if call.name == "glu":
         return _first_half(call, template)
