@@ -45,6 +45,7 @@ def call(function, name, x, grad=None, parameters=()):
     return out
 
 
+@slow  # Opt-in, as another compiler may warn of Cython's own code.
 def test_the_build_prints_no_warning(built):
     assert warnings_in(built[1]) == []
 
