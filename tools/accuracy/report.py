@@ -27,6 +27,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def figure(error: float) -> str:
     if error <= 0.5:
         return "≤ 0.5"
+    error = np.ceil(error * 10) / 10  # So that a broken bound cannot look kept.
     return f"{error:.1f}" if error < 100 else f"{error:.0f}" if error < 1e4 else f"{error:.0e}"
 
 
