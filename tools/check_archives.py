@@ -3,6 +3,7 @@
 python tools/check_archives.py SDIST WHEEL
 """
 
+import re
 import sys
 import tarfile
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from zipfile import ZipFile
 
 LARGEST_WHEEL = 4_000_000
-BUILT = (".c", ".cpp", ".o", ".so", ".pyd", ".pyc")
+BUILT = re.compile(r".*\.(o|so|pyd|pyc)|(.*/)?build/.*|cyact/.*\.c")
 
 
 def expected_in_wheel(source: str) -> str | None:
@@ -36,7 +37,7 @@ def faults(sdist: Path, wheel: Path) -> Iterator[str]:
     expected = {"cyact/py.typed", *filter(None, map(expected_in_wheel, sources))}
 
     for name in sorted(sources):
-        if name.endswith(BUILT) or f"{name}.in" in sources:
+        if BUILT.fullmatch(name) or f"{name}.in" in sources:
             yield f"the sdist has {name}, which the build makes"
     yield from (f"the wheel lacks {name}" for name in sorted(expected - shipped))
     yield from (f"the wheel has no need of {name}" for name in sorted(shipped - expected))
