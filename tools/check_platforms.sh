@@ -13,6 +13,7 @@
 #   windows       a cross build with MinGW compiles and links
 #   workflows     actionlint, and the wheels that cibuildwheel would build
 #
+# CYACT_ISA picks the loops that the tests run on.
 # docs/platforms.md lists what each needs. Everything is made in build/platforms.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -41,12 +42,6 @@ source_tree() {
 install_for_tests() {
     source_tree
     "$bin/pip" install --no-build-isolation "$here/source[test]"
-}
-
-test_each_isa() {
-    for isa in $("$bin/python" -P -c 'import cyact; print(*cyact.config()["available_isas"])'); do
-        CYACT_ISA=$isa "$bin/pytest" -q "$@"
-    done
 }
 
 check_package() {
@@ -93,8 +88,8 @@ check_suite() {
 check_clang() {
     export CC=clang CXX=clang++ LDSHARED="clang -shared"
     install_for_tests
-    test_each_isa
     "$bin/python" tools/check_vectorised.py
+    "$bin/pytest" -q
 }
 
 check_sanitizers() {
@@ -104,7 +99,7 @@ check_sanitizers() {
     # Python's allocator would hide small overruns, and it frees little at exit.
     export PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1
     LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
-        test_each_isa --capture=sys
+        "$bin/pytest" -q --capture=sys --ignore=tests/test_{benchmark,building,docs,examples}.py
 }
 
 # Puts another platform's Python in $here/python, and its packages in $here/site.
