@@ -49,13 +49,13 @@ def scaled_tail(a: mp.mpf) -> mp.mpf:
 
 
 def unsquashed(x: mp.mpf) -> mp.mpf:
-    """The a for which x = a / (a + 2) − 1/2."""
-    return (1 + 2 * x) / (0.5 - x)
+    """The a for which x = (a − 3) / (a + 3)."""
+    return 3 * (1 + x) / (1 - x)
 
 
 def gelu_exponent(x: mp.mpf) -> mp.mpf:
     a = unsquashed(x)
-    return mp.log((a + 2) * scaled_tail(a)) / (x + 0.5)
+    return mp.log((a + 3) * scaled_tail(a))
 
 
 def gelu_slope_exponent(x: mp.mpf) -> mp.mpf:
@@ -88,14 +88,14 @@ POLYNOMIALS = (
         Fit(0, 1, 8), Fit(0, 1, 16),
     ),
     Polynomial(
-        "gelu_series", "(log((a + 2)·Φ(−a)) + a²/2) / u, for u = a / (a + 2) = x + 1/2",
-        gelu_exponent, lambda x: x + 0.5,
-        Fit(-0.5, 0.376, 10), Fit(-0.5, 0.45, 26),
+        "gelu_series", "log((a + 3)·Φ(−a)) + a²/2, for x = (a − 3) / (a + 3)",
+        gelu_exponent, lambda x: 1,
+        Fit(-1, 0.648, 10), Fit(-1, 0.854, 25),
     ),
     Polynomial(
-        "gelu_slope_series", "log(gelu'(−a) / (0.7518 − a)) + a²/2, for a / (a + 2) = x + 1/2",
+        "gelu_slope_series", "log(gelu'(−a) / (0.7518 − a)) + a²/2, for x = (a − 3) / (a + 3)",
         gelu_slope_exponent, lambda x: 1,
-        Fit(-0.5, 0.376, 9), Fit(-0.5, 0.45, 25),
+        Fit(-1, 0.648, 8), Fit(-1, 0.854, 22),
     ),
 )  # fmt: skip
 

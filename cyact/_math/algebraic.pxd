@@ -4,7 +4,7 @@
 from cython cimport floating
 
 from cyact._math.arithmetic cimport at_least, at_most, clamp, horner, pick
-from cyact._math.primitives cimport magnitude, square_root
+from cyact._math.primitives cimport choose, magnitude, square_root
 
 
 cdef inline floating softsign(floating x) noexcept nogil:
@@ -37,4 +37,4 @@ cdef inline floating squareplus(floating x, double b) noexcept nogil:
 
 cdef inline floating squareplus_derivative(floating x, double b) noexcept nogil:
     cdef floating left = squareplus_left(x, b) * <floating>0.5 / half_root(x, b)
-    return <floating>1 - left if x > <floating>0 else left
+    return choose(x > <floating>0, <floating>1 - left, left)

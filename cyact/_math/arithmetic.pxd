@@ -3,7 +3,7 @@
 
 from cython cimport floating
 
-from cyact._math.primitives cimport HAS_FMA, UNSEEN_ZERO, leading_half, mul_add
+from cyact._math.primitives cimport HAS_FMA, UNSEEN_ZERO, choose, leading_half, mul_add
 
 
 cdef inline floating pick(floating like, double for_float, double for_double) noexcept nogil:
@@ -42,13 +42,13 @@ cdef inline floating clamp(floating x, double low, double high) noexcept nogil:
 
 
 cdef inline floating unless_nan(floating x, floating result) noexcept nogil:
-    return x if x != x else result
+    return choose(x != x, x, result)
 
 
 cdef inline floating times(floating factor, floating x) noexcept nogil:
     # factor·x, where a factor of 0 gives 0 even against inf or NaN.
     cdef floating product = factor * x
-    return <floating>0 if factor == <floating>0 else product
+    return choose(factor == <floating>0, <floating>0, product)
 
 
 cdef inline floating stretched(floating x, double factor) noexcept nogil:

@@ -5,37 +5,38 @@ from cython cimport floating
 
 from cyact._math.arithmetic cimport at_most
 from cyact._math.exponential cimport expm1_of_negative, lifted_exp, lowered
+from cyact._math.primitives cimport choose
 
 
 cdef inline floating elu(floating x, double alpha) noexcept nogil:
     cdef floating left = <floating>alpha * expm1_of_negative(at_most(x, 0))
-    return x if x >= <floating>0 else left
+    return choose(x >= <floating>0, x, left)
 
 
 cdef inline floating elu_derivative(floating x, double alpha) noexcept nogil:
     cdef floating left = lowered(<floating>alpha) * lifted_exp(at_most(x, 0))
-    return <floating>1 if x > <floating>0 else left
+    return choose(x > <floating>0, <floating>1, left)
 
 
 cdef inline floating elu_derivative_from_output(floating y, double alpha) noexcept nogil:
     cdef floating left = y + <floating>alpha
-    return <floating>1 if y > <floating>0 else left
+    return choose(y > <floating>0, <floating>1, left)
 
 
 cdef inline floating selu(floating x) noexcept nogil:
     cdef floating right = <floating>1.0507009873554805 * x
     cdef floating left = elu(x, 1.7580993408473768)
-    return right if x > <floating>0 else left
+    return choose(x > <floating>0, right, left)
 
 
 cdef inline floating selu_derivative(floating x) noexcept nogil:
     cdef floating left = elu_derivative(x, 1.7580993408473768)
-    return <floating>1.0507009873554805 if x > <floating>0 else left
+    return choose(x > <floating>0, <floating>1.0507009873554805, left)
 
 
 cdef inline floating celu(floating x, double alpha) noexcept nogil:
     cdef floating left = <floating>alpha * expm1_of_negative(at_most(x, 0) / <floating>alpha)
-    return x if x >= <floating>0 else left
+    return choose(x >= <floating>0, x, left)
 
 
 cdef inline floating celu_derivative(floating x, double alpha) noexcept nogil:

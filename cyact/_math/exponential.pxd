@@ -12,7 +12,7 @@ from cyact._math.arithmetic cimport (
     affine, at_least, cancelling_mul_add, clamp, floored_square, horner, pick,
 )
 from cyact._math.polynomials cimport coth_series, exp_series
-from cyact._math.primitives cimport low_bits_as_exponent, mul_add
+from cyact._math.primitives cimport choose, low_bits_as_exponent, mul_add
 
 
 cdef inline floating lifted(floating x) noexcept nogil:
@@ -78,7 +78,7 @@ cdef inline floating reduced_product(
 
 
 cdef inline floating expm1_reduced(floating r) noexcept nogil:
-    return mul_add(exp_series(r), floored_square(r), r)
+    return mul_add(exp_series(r) * r, r, r)
 
 
 cdef inline floating exp_reduced(floating r) noexcept nogil:
@@ -144,4 +144,4 @@ cdef inline floating expm1(floating x) noexcept nogil:
     cdef floating result = mul_add(
         power, expm1_reduced(reduced(inside, 0)), power - power_of_two(-excess)
     )
-    return x if x == <floating>0 else result * power_of_two(excess)
+    return choose(x == <floating>0, x, result * power_of_two(excess))

@@ -11,7 +11,7 @@ from cyact._math.exponential cimport (
     reduced_product,
 )
 from cyact._math.polynomials cimport gelu_series, gelu_slope_series
-from cyact._math.primitives cimport magnitude, mul_add
+from cyact._math.primitives cimport choose, magnitude, mul_add
 from cyact._math.sigmoids cimport gate_slope
 
 
@@ -28,21 +28,25 @@ cdef inline floating lifted_bell(floating factor, floating a, floating shift) no
     return mul_add(factor, expm1_reduced(r), factor) * octave_power(exponent, 16)
 
 
+cdef inline floating squashed(floating a) noexcept nogil:
+    # 2a / (a + 3). As a function of this, what the bell leaves to fit is a short polynomial.
+    return (a + a) / (a + <floating>3)
+
+
 cdef inline floating gelu(floating x) noexcept nogil:
-    # max(x, 0) − a·Φ(−a) with a = |x|. The second term is u·exp(g − a²/2), where u = a / (a + 2)
-    # and g is a polynomial in u that stays within 1 of 0.
+    # max(x, 0) − a·Φ(−a) with a = |x|. The second term is u·exp(g − a²/2) / 2, where u is the
+    # squashed a, and g stays within 1 of 0.
     cdef floating a = bell_distance(x)
-    cdef floating u = a / (a + <floating>2)
-    cdef floating tail = lifted_bell(u, a, u * gelu_series(u - <floating>0.5))
-    return mul_add(tail, lowered(<floating>-1), at_least(x, -0.0))
+    cdef floating tail = lifted_bell(squashed(a), a, gelu_series(squashed(a) - <floating>1))
+    return mul_add(tail, lowered(<floating>-0.5), at_least(x, -0.0))
 
 
 cdef inline floating gelu_derivative(floating x) noexcept nogil:
     # The slope at −a is (0.7518 − a)·exp(g − a²/2), and the slopes at ±a add up to 1.
     cdef floating a = bell_distance(x)
-    cdef floating shift = gelu_slope_series(a / (a + <floating>2) - <floating>0.5)
+    cdef floating shift = gelu_slope_series(squashed(a) - <floating>1)
     cdef floating left = lowered(lifted_bell(<floating>0.7517915246935645 - a, a, shift))
-    return <floating>1 - left if x > <floating>0 else left
+    return choose(x > <floating>0, <floating>1 - left, left)
 
 
 # gelu_tanh(x) = x·σ(z), with z = x·(c1 + c3·x²).
@@ -76,7 +80,7 @@ cdef inline floating gelu_tanh(floating x) noexcept nogil:
     cdef floating inside = cubic_inside(x)
     cdef floating above = cubic_above(inside)
     cdef floating result = inside * above / plus_lifted(above, ratio_below(cubic_reduced(inside)))
-    return x if x > inside else result
+    return choose(x > inside, x, result)
 
 
 cdef inline floating gelu_tanh_derivative(floating x) noexcept nogil:

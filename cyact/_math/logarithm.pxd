@@ -10,7 +10,7 @@ from cyact._math.exponential cimport (
     power_of_two, vanishing,
 )
 from cyact._math.polynomials cimport atanh_series
-from cyact._math.primitives cimport biased_exponent, magnitude, mul_add
+from cyact._math.primitives cimport biased_exponent, choose, magnitude, mul_add
 
 
 cdef inline floating atanh_excess(floating w) noexcept nogil:
@@ -30,10 +30,10 @@ cdef inline floating log1p(floating x) noexcept nogil:
     cdef floating small = mul_add(w, mul_add(f, <floating>-0.5, atanh_excess(w)),
                                   -(k * minus_ln2_low(x)))
     cdef floating result = mul_add(k, -minus_ln2_high(x), f + small)
-    cdef floating outside = <floating>-INFINITY if x == <floating>-1 else <floating>NAN
-    result = x if magnitude(x) == <floating>INFINITY else result
-    result = x if x == <floating>0 else result
-    return result if x > <floating>-1 else outside
+    cdef floating outside = choose(x == <floating>-1, <floating>-INFINITY, <floating>NAN)
+    result = choose(magnitude(x) == <floating>INFINITY, x, result)
+    result = choose(x == <floating>0, x, result)
+    return choose(x > <floating>-1, result, outside)
 
 
 cdef inline floating lifted_log1p_of_decay(floating x) noexcept nogil:

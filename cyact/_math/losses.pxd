@@ -9,7 +9,7 @@ from cyact._math.exponential cimport (
     exp_above, exp_below, lowered, plus_lifted, vanishing,
 )
 from cyact._math.logarithm cimport lifted_log1p_of_decay
-from cyact._math.primitives cimport magnitude
+from cyact._math.primitives cimport choose, magnitude
 
 
 cdef inline floating squared_error(floating a, floating y, floating w) noexcept nogil:
@@ -35,7 +35,7 @@ cdef inline floating wrong_weight(floating a, floating y, floating w) noexcept n
     # The weight of the class that the score speaks against.
     cdef floating negative = <floating>1 - y
     cdef floating positive = w * y
-    return negative if a > <floating>0 else positive
+    return choose(a > <floating>0, negative, positive)
 
 
 cdef inline floating both_weights(floating y, floating w) noexcept nogil:
@@ -51,7 +51,7 @@ cdef inline floating logistic_loss(floating a, floating y, floating w) noexcept 
 cdef inline floating logistic_loss_gradient(floating a, floating y, floating w) noexcept nogil:
     # In terms of the smaller of σ(±a), so that a confident right answer does not cancel to 0.
     cdef floating slope = wrong_weight(a, y, w) - times(both_weights(y, w), unlikely_side(a))
-    return slope if a > <floating>0 else -slope
+    return choose(a > <floating>0, slope, -slope)
 
 
 cdef inline floating logistic_loss_hessian(floating a, floating y, floating w) noexcept nogil:

@@ -3,21 +3,19 @@
 
 from cython cimport floating
 
-from cyact._math.arithmetic cimport affine, at_least, clamp, stretched, times, unless_nan, unseen
-from cyact._math.primitives cimport magnitude
+from cyact._math.arithmetic cimport affine, at_least, at_most, clamp, stretched, times, unless_nan
+from cyact._math.primitives cimport choose, magnitude
 
 
 cdef inline floating step(floating x, floating edge, double left, double right) noexcept nogil:
     # `right` above the edge, `left` up to it, and NaN for NaN.
-    cdef floating high = unseen(<floating>right)
-    cdef floating low = unseen(<floating>left)
-    return unless_nan(x, high if x > edge else low)
+    return unless_nan(x, choose(x > edge, <floating>right, <floating>left))
 
 
 cdef inline floating window(floating x, double low, double high, double height) noexcept nogil:
     # `height` strictly between the bounds, 0 elsewhere, and NaN for NaN.
-    cdef floating inside = unseen(<floating>height)
-    return unless_nan(x, inside if (x > <floating>low) & (x < <floating>high) else <floating>0)
+    cdef bint inside = (x > <floating>low) & (x < <floating>high)
+    return unless_nan(x, choose(inside, <floating>height, <floating>0))
 
 
 cdef inline floating linear(floating x) noexcept nogil:
@@ -29,17 +27,17 @@ cdef inline floating linear_derivative(floating x) noexcept nogil:
 
 
 cdef inline floating relu(floating x) noexcept nogil:
-    return <floating>0 if x <= <floating>0 else x
+    return choose(x <= <floating>0, <floating>0, x)
 
 
 cdef inline floating relu_derivative(floating x, double at_zero) noexcept nogil:
     cdef floating slope = step(x, <floating>0, 0, 1)
-    return <floating>at_zero if (at_zero != 0) & (x == <floating>0) else slope
+    return choose((at_zero != 0) & (x == <floating>0), <floating>at_zero, slope)
 
 
 cdef inline floating leaky_relu(floating x, double alpha) noexcept nogil:
     cdef floating left = stretched(x, alpha)
-    return x if x > <floating>0 else left
+    return choose(x > <floating>0, x, left)
 
 
 cdef inline floating leaky_relu_derivative(floating x, double alpha) noexcept nogil:
@@ -55,7 +53,7 @@ cdef inline floating hard_tanh_derivative(floating x, double low, double high) n
 
 
 cdef inline floating relu6(floating x) noexcept nogil:
-    return clamp(relu(x), 0, 6)
+    return at_most(relu(x), 6)
 
 
 cdef inline floating relu6_derivative(floating x) noexcept nogil:
@@ -80,8 +78,8 @@ cdef inline floating hard_swish(floating x) noexcept nogil:
 
 cdef inline floating hard_swish_derivative(floating x) noexcept nogil:
     cdef floating middle = affine(x, 0.3333333333333333, 0.5)
-    cdef floating outside = <floating>1 if x > <floating>0 else <floating>0
-    return outside if magnitude(x) >= <floating>3 else middle
+    cdef floating outside = choose(x > <floating>0, <floating>1, <floating>0)
+    return choose(magnitude(x) >= <floating>3, outside, middle)
 
 
 cdef inline floating soft_shrink(floating x, double cutoff) noexcept nogil:
@@ -93,7 +91,7 @@ cdef inline floating soft_shrink_derivative(floating x, double cutoff) noexcept 
 
 
 cdef inline floating hard_shrink(floating x, double cutoff) noexcept nogil:
-    return <floating>0 if magnitude(x) <= <floating>cutoff else x
+    return choose(magnitude(x) <= <floating>cutoff, <floating>0, x)
 
 
 cdef inline floating hard_shrink_derivative(floating x, double cutoff) noexcept nogil:
@@ -101,7 +99,7 @@ cdef inline floating hard_shrink_derivative(floating x, double cutoff) noexcept 
 
 
 cdef inline floating threshold(floating x, double cutoff, double value) noexcept nogil:
-    return <floating>value if x <= <floating>cutoff else x
+    return choose(x <= <floating>cutoff, <floating>value, x)
 
 
 cdef inline floating threshold_derivative(floating x, double cutoff, double value) noexcept nogil:
@@ -111,8 +109,8 @@ cdef inline floating threshold_derivative(floating x, double cutoff, double valu
 cdef inline floating parametric_relu(floating x, floating alpha) noexcept nogil:
     # leaky_relu, for an alpha that changes from one x to the next.
     cdef floating left = unless_nan(x, times(alpha, x))
-    return x if x > <floating>0 else left
+    return choose(x > <floating>0, x, left)
 
 
 cdef inline floating parametric_relu_derivative(floating x, floating alpha) noexcept nogil:
-    return unless_nan(x, <floating>1 if x > <floating>0 else alpha)
+    return unless_nan(x, choose(x > <floating>0, <floating>1, alpha))

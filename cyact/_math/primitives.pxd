@@ -70,6 +70,21 @@ cdef inline floating square_root(floating x) noexcept nogil:
         return sqrt(x)
 
 
+cdef inline floating choose(bint condition, floating a, floating b) noexcept nogil:
+    # a if condition else b. Given branches, GCC copies the code after them into each arm, and the
+    # vectorised loop then runs all the copies.
+    cdef FloatBits[2] singles
+    cdef DoubleBits[2] wides
+    if floating is float:
+        singles[0].value, singles[1].value = a, b
+        singles[1].bits ^= (singles[0].bits ^ singles[1].bits) & -<uint32_t>condition
+        return singles[1].value
+    else:
+        wides[0].value, wides[1].value = a, b
+        wides[1].bits ^= (wides[0].bits ^ wides[1].bits) & -<uint64_t>condition
+        return wides[1].value
+
+
 cdef inline floating low_bits_as_exponent(floating x) noexcept nogil:
     # The bits of x, shifted left by the width of the fraction.
     cdef FloatBits single

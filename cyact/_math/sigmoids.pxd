@@ -13,7 +13,7 @@ from cyact._math.exponential cimport (
 )
 from cyact._math.logarithm cimport lifted_log1p_of_decay
 from cyact._math.polynomials cimport tanh_series
-from cyact._math.primitives cimport magnitude, mul_add, with_sign
+from cyact._math.primitives cimport choose, magnitude, mul_add, with_sign
 
 
 cdef inline floating saturated(floating like) noexcept nogil:
@@ -70,7 +70,7 @@ cdef inline floating tanh_shrink(floating x) noexcept nogil:
     cdef floating square = at_most(x * x, 1)
     cdef floating near = square * tanh_series(square) * size
     cdef floating far = mul_add(sigmoid(-(size + size)), <floating>2, size - <floating>1)
-    return with_sign(near if size < <floating>1 else far, x)
+    return choose(size < <floating>1, with_sign(near, far, x))
 
 
 cdef inline floating tanh_shrink_derivative(floating x) noexcept nogil:
@@ -102,7 +102,7 @@ cdef inline floating swish(floating x, double beta) noexcept nogil:
     cdef floating inside = unsaturated(x)
     cdef floating above = exp_above(inside)
     cdef floating result = inside * above / plus_lifted(above, exp_below(inside))
-    return x if x > inside else result
+    return choose(x > inside, x, result)
 
 
 cdef inline floating gate_slope(floating above, floating below, floating gain) noexcept nogil:
@@ -122,7 +122,7 @@ cdef inline floating mish(floating x) noexcept nogil:
     cdef floating e = lifted_exp(inside)
     cdef floating n = mul_add(e, lowered(e), e + e)
     cdef floating result = inside * n / plus_lifted(n, <floating>2)
-    return x if x > inside else result
+    return choose(x > inside, x, result)
 
 
 cdef inline floating mish_derivative(floating x) noexcept nogil:
