@@ -3,6 +3,7 @@
 import os
 import re
 import runpy
+import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,15 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefe
 WIDE_FLAGS = {"avx2": AVX2, "avx512": AVX512}
 MSVC_WIDE_FLAGS = {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
 # Never -ffast-math: it breaks NaN and inf. Without contraction, only mul_add fuses.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno", "-fopenmp-simd"]
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
+# These let GCC unroll a step's vectors and interleave them, which clang does by itself.
+GCC_FLAGS = [
+    "-fopenmp-simd",
+    "-fno-tree-loop-distribute-patterns",
+    "--param=max-completely-peeled-insns=2000",
+    "-fschedule-insns",
+    "-fsched-pressure",
+]
 DIRECTIVES = {
     "language_level": 3,
     "cdivision": True,
@@ -93,6 +102,8 @@ def compile_flags(isa: str, compiler: str, platform: str) -> list[str]:
     wide = WIDE_FLAGS.get(isa, [])
     if platform.startswith("macosx"):  # A universal build compiles the same file for Arm too.
         wide = [word for flag in wide for word in ("-Xarch_x86_64", flag)]
+    if compiler == "gcc" and isa in ("baseline", *WIDE_FLAGS):
+        wide = [*GCC_FLAGS, *wide]
     prefix = "/clang:" if compiler == "clang-cl" else ""
     return [prefix + flag for flag in (*FLAGS, *wide)]
 
@@ -112,6 +123,10 @@ class BuildExtensions(build_ext):
             if "clang-cl" in os.environ.get("CC", ""):  # Here setuptools ignores CC.
                 compiler, self.compiler.cc = "clang-cl", os.environ["CC"]
                 self.compiler.compile_options.remove("/GL")
+        elif b"__clang__" not in subprocess.check_output(
+            [*self.compiler.compiler_so, "-dM", "-E", "-x", "c", os.devnull]
+        ):
+            compiler = "gcc"
         translated = cythonize(
             self.extensions,
             build_dir="build",

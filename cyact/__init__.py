@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 try:
     from cyact._api import runtime
 except ImportError as error:
-    if error.name != "cyact._core":
+    if not (error.name or "").startswith("cyact._core"):
         raise
     raise ImportError(
         f"The cyact in {__path__[0]} is not built. Run `pip install -e .` in the checkout, or start "

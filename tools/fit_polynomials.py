@@ -90,12 +90,12 @@ POLYNOMIALS = (
     Polynomial(
         "gelu_series", "log((a + 3)·Φ(−a)) + a²/2, for x = (a − 3) / (a + 3)",
         gelu_exponent, lambda x: 1,
-        Fit(-1, 0.648, 10), Fit(-1, 0.854, 25),
+        Fit(-1, 0.648, 10), Fit(-1, 0.854, 24),
     ),
     Polynomial(
         "gelu_slope_series", "log(gelu'(−a) / (0.7518 − a)) + a²/2, for x = (a − 3) / (a + 3)",
         gelu_slope_exponent, lambda x: 1,
-        Fit(-1, 0.648, 8), Fit(-1, 0.854, 22),
+        Fit(-1, 0.648, 9), Fit(-1, 0.854, 22),
     ),
 )  # fmt: skip
 

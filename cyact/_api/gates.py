@@ -4,10 +4,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from cyact._api.common import Array, ForeignArray, checked_array, unwrapped
-from cyact._core.arguments import promoted_result
+from cyact._core.arguments import as_axis, promoted_result
 from cyact._core.elementwise import Elementwise
 from cyact._core.rowwise import Rowwise
 from cyact._core.targets import require_finite
@@ -119,7 +118,7 @@ def _slopes(alpha: Array, x: np.ndarray, axis: int | None) -> np.ndarray:
     slopes = checked_array(alpha, "alpha")
     require_finite(slopes, "alpha", x)
     if axis is not None:
-        axis = normalize_axis_index(axis, x.ndim)
+        axis = as_axis(axis, x.ndim)
         if slopes.size != 1 and slopes.shape != (x.shape[axis],):
             raise ValueError(
                 f"alpha has shape {slopes.shape}, but along axis {axis} of x, of shape {x.shape}, "
@@ -137,7 +136,7 @@ def _slopes(alpha: Array, x: np.ndarray, axis: int | None) -> np.ndarray:
 
 
 def _gate_and_value(x: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    axis = normalize_axis_index(axis, x.ndim)
+    axis = as_axis(axis, x.ndim)
     half, odd = divmod(x.shape[axis], 2)
     if odd:
         raise ValueError(

@@ -5,7 +5,8 @@ from math import ceil
 from operator import index
 from typing import TypedDict
 
-from cyact._core import cyact_pool, isa
+from cyact._core.cyact_pool import get_limit, set_limit
+from cyact._core.isa import AVAILABLE, CHOSEN
 
 __all__ = ["config", "get_include", "get_num_threads", "set_num_threads"]
 
@@ -25,20 +26,20 @@ def set_num_threads(n: int) -> None:
         raise TypeError(f"n must be a whole number of threads; got {n!r}")
     if not 1 <= index(n) < 2**31:
         raise ValueError(f"n must be at least 1 thread, and below 2**31; got {n}")
-    cyact_pool.set_limit(index(n))
+    set_limit(index(n))
 
 
 def get_num_threads() -> int:
     """Return the most threads that a call uses."""
-    return cyact_pool.get_limit()
+    return get_limit()
 
 
 def config() -> Config:
     """Return the version, the instruction set in use, those this CPU has, and the thread limit."""
     return {
         "version": VERSION,
-        "isa": isa.CHOSEN,
-        "available_isas": list(isa.AVAILABLE),
+        "isa": CHOSEN,
+        "available_isas": list(AVAILABLE),
         "threads": get_num_threads(),
     }
 

@@ -6,10 +6,13 @@ from cyact._core.layout cimport Format, Operand
 cdef cnp.ndarray as_array(value, str name)
 cdef double as_real(value, str name) except? -1
 cdef unsigned long long as_axes(axis, int ndim) except? 0
+cpdef int as_axis(axis, int ndim) except -1
 cdef Format format_of(cnp.dtype dtype) noexcept
 cdef cnp.dtype float_dtype(cnp.ndarray array)
 cdef cnp.dtype promoted_dtype(tuple values, list arrays, Py_ssize_t count)
 cdef cnp.dtype working_dtype(Precision precision)
+cdef cnp.dtype loss_dtype(cnp.ndarray scores)
+cdef object new_scalar(double value, cnp.dtype dtype)
 cdef tuple shape_of(cnp.ndarray array)
 cdef int require_broadcast(cnp.ndarray array, str name, cnp.ndarray full) except -1
 cdef cnp.ndarray result_array(out, cnp.ndarray like, cnp.dtype dtype)

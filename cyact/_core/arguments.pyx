@@ -2,11 +2,11 @@
 
 import sys
 from numbers import Real
-from operator import index
 
 import numpy as np
 
 cimport numpy as cnp
+from cpython.ref cimport Py_INCREF
 from libc.string cimport strcmp
 
 from cyact._core.layout cimport (
@@ -16,6 +16,10 @@ from cyact._core.layout cimport (
 cdef extern from "Python.h":
     ctypedef struct TypeName "PyTypeObject":
         const char* tp_name
+
+cdef extern from "numpy/arrayobject.h":
+    object new_like "PyArray_NewLikeArray"(cnp.ndarray, cnp.NPY_ORDER, void* dtype, int subclass)
+    object scalar_from "PyArray_Scalar"(void* data, cnp.dtype dtype, void* base)
 
 cnp.import_array()
 
@@ -71,7 +75,7 @@ cdef cnp.ndarray converted(value, str name):
         (<double*>array.data)[0] = as_real(value, name)
         return array
     if not isinstance(value, (list, tuple)):
-        if not cnp.PyArray_CheckAnyScalar(value) and is_foreign(value):
+        if not isinstance(value, np.generic) and is_foreign(value):
             raise ForeignArray(f"{name} cannot be a {type(value).__name__} here")
         return np.asarray(value)
     try:
@@ -109,7 +113,7 @@ cdef double as_real(value, str name) except? -1:
         or isinstance(value, (np.ndarray, np.generic)) and value.ndim == 0
         and format_of(value.dtype) != FORMATS and value is not np.ma.masked
     ):
-        raise TypeError(f"{name} must be a real number; got a {type(value).__name__}: {value!r:.60}")
+        raise TypeError(f"{name} must be a real number; got {type(value).__name__} {value!r:.60}")
     try:
         return float(value)
     except OverflowError:
@@ -122,18 +126,23 @@ cdef unsigned long long as_axes(axis, int ndim) except? 0:
     cdef int count = max(ndim, 1)
     if axis is None:
         return ~0ULL
-    for one in axis if isinstance(axis, (tuple, list)) else (axis,):
-        if type(one) is not int:
-            if isinstance(one, bool) or not hasattr(one, "__index__"):
-                raise TypeError(f"axis must be an integer, a tuple of them or None; got {axis!r}")
-            one = index(one)
-        if not -count <= one < count:
-            raise np.exceptions.AxisError(one, ndim)
-        bit = 1ULL << (<int>one + count) % count
+    if type(axis) is int or not isinstance(axis, (tuple, list)):
+        return 1ULL << as_axis(axis, count)
+    for one in axis:
+        bit = 1ULL << as_axis(one, count)
         if axes & bit:
             raise ValueError(f"axis must not repeat an axis; got {axis!r}")
         axes |= bit
     return axes
+
+
+cpdef int as_axis(axis, int ndim) except -1:
+    """One axis, counted from the front."""
+    if type(axis) is not int and (isinstance(axis, bool) or not hasattr(axis, "__index__")):
+        raise TypeError(f"an axis must be an integer; got {axis!r}")
+    if not -ndim <= axis < ndim:
+        raise np.exceptions.AxisError(axis, ndim)
+    return (<int>axis + ndim) % ndim
 
 
 cdef cnp.dtype working_dtype(Precision precision):
@@ -146,6 +155,16 @@ cdef cnp.dtype float_dtype(cnp.ndarray array):
     if format == FLOAT16 or format == BFLOAT16:
         return cnp.PyArray_DescrFromType(array.descr.type_num)
     return <cnp.dtype>WORKING_DTYPES[format != FLOAT32]
+
+
+cdef cnp.dtype loss_dtype(cnp.ndarray scores):
+    # Never half precision, in which a mean's gradient underflows.
+    return working_dtype(precision_of(float_dtype(scores)))
+
+
+cdef object new_scalar(double value, cnp.dtype dtype):
+    cdef float single = <float>value
+    return scalar_from(&value if precision_of(dtype) else <void*>&single, dtype, NULL)
 
 
 cdef cnp.dtype promoted_dtype(tuple values, list arrays, Py_ssize_t count):
@@ -207,11 +226,6 @@ cdef cnp.ndarray checked_out(out, int ndim, const cnp.npy_intp* shape):
     if repeats_items(array):
         raise ValueError("out is a broadcast array; it needs a place for every element")
     return array
-
-
-cdef extern from "numpy/arrayobject.h":
-    object new_like "PyArray_NewLikeArray"(cnp.ndarray, cnp.NPY_ORDER, void* dtype, int subclass)
-    void Py_INCREF(object)
 
 
 cdef cnp.ndarray result_array(out, cnp.ndarray like, cnp.dtype dtype):

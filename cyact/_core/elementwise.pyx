@@ -6,7 +6,7 @@ cimport cython
 cimport numpy as cnp
 
 from cyact._core.arguments cimport (
-    apart_from, as_array, as_real, attach, is_dense, precision_of, promoted_dtype,
+    apart_from, as_array, as_real, attach, is_dense, new_scalar, precision_of, promoted_dtype,
     require_broadcast, result_array, returned, shape_of, working_dtype,
 )
 from cyact._core.cyact_pool cimport thread_limit
@@ -15,9 +15,6 @@ from cyact._core.elements cimport ElementJob, run_elements, run_packed
 from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._core.parameters cimport Domain, check_parameter
 from cyact._loops.interface cimport MOST_PARAMETERS, ElementLoop
-
-cdef extern from "numpy/arrayobject.h":
-    object scalar_from "PyArray_Scalar"(void* data, cnp.dtype dtype, void* base)
 
 cnp.import_array()
 
@@ -99,7 +96,7 @@ cdef class Elementwise:
         cdef void* arrays[2]
         arrays[0] = arrays[1] = &x
         run_packed(&kernel, arrays, 1, 1)
-        return scalar_from(&x, working_dtype(DOUBLE), NULL)
+        return new_scalar(x, working_dtype(DOUBLE))
 
     cdef on_dense(self, first, other, out, tuple given):
         # The usual call: C-contiguous arrays of one shape and precision. None for any other.

@@ -34,7 +34,7 @@ cdef void arrange(
 ) noexcept nogil:
     # Takes the axes whose bits are set, in the memory order of operand `lead`.
     cdef int[<int>MOST_AXES] order
-    cdef const Py_ssize_t* strides = operands[lead].strides
+    cdef const Py_ssize_t* strides = &operands[lead].strides[0]
     cdef int used = 0, axis, place, last, k
     cdef bint merges
     for axis in range(ndim - 1, -1, -1):

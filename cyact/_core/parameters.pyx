@@ -1,5 +1,6 @@
 """Checks an activation's parameters, for Python and for Cython callers."""
 
+from libc.float cimport DBL_MIN, FLT_MIN
 from libc.math cimport isfinite
 
 from cyact._core.isa cimport SINGLE
@@ -18,6 +19,8 @@ cdef int check_parameter(
         needed = "finite"
     elif domain == POSITIVE and used <= 0:
         needed = "positive"
+    elif domain == POSITIVE and used < (FLT_MIN if precision == SINGLE else DBL_MIN):
+        needed = "positive and not subnormal"
     elif domain == NONNEGATIVE and value < 0:
         needed = "0 or more"
     elif domain == ORDERED and used < rounded(previous, precision):

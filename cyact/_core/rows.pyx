@@ -15,7 +15,7 @@ from cyact._core.layout cimport (
 )
 from cyact._core.tiles cimport (
     LABELS, MASKED, MOST_ALONG, ROW_RESULTS, ROW_WEIGHTS, UNFILTERED, lies_ready, load_tile,
-    store_tile, tile_memory,
+    read, store_tile, tile_memory, write,
 )
 from cyact._loops.interface cimport (
     FIELDS, FILTER, FIRST, GRADIENT_SCALE, HEAT, LANES, MORE_HEAT, PEAK, RESULT, ROW_RESULT, SECOND,
@@ -60,17 +60,6 @@ cdef inline Desk* desk_of(const RowJob* job, int worker) noexcept nogil:
 
 cdef inline char* field(const RowJob* job, double* state, int name) noexcept nogil:
     return <char*>state + name * WIDEST * (4 << job.precision)
-
-
-cdef inline double read(const RowJob* job, const char* values, Py_ssize_t row) noexcept nogil:
-    return (<const float*>values)[row] if job.precision == SINGLE else (<const double*>values)[row]
-
-
-cdef inline void write(const RowJob* job, char* values, Py_ssize_t row, double x) noexcept nogil:
-    if job.precision == SINGLE:
-        (<float*>values)[row] = <float>x
-    else:
-        (<double*>values)[row] = x
 
 
 cdef void load_row_values(Panel* panel) noexcept nogil:
@@ -130,7 +119,7 @@ cdef void run_whole(Panel* panel) noexcept nogil:
 
 cdef void copy_state(const Panel* panel, double* state) noexcept nogil:
     cdef int name
-    for name in range(FIELDS):
+    for name in range(<int>FIELDS):
         memcpy(field(panel.job, state, name), field(panel.job, panel.desk.state, name),
                panel.tile.rows * (4 << panel.job.precision))
 
@@ -212,7 +201,8 @@ cdef void run_panels(void* argument, Py_ssize_t task, int worker) noexcept nogil
     cdef double total = 0
     cdef Panel panel
     panel.job, panel.desk = job, desk_of(job, worker)
-    panel.tile.settings, panel.tile.labels = job.settings, NULL
+    panel.tile.settings = &job.settings[0]
+    panel.tile.labels = NULL
     panel.tile.first_entry, panel.tile.entries = 0, job.entries.size
     for index in range(first, min(first + job.panels_per_task, job.panels)):
         within = index % job.panels_per_run * job.panel_rows

@@ -32,7 +32,11 @@ cdef cnp.ndarray one_per_row(
             ndim += 1
     if out is not None:
         return checked_out(out, ndim, shape)
-    return cnp.PyArray_EMPTY(ndim, shape, dtype.type_num, cnp.PyArray_ISFORTRAN(full))
+    if ndim < 2 or cnp.PyArray_IS_C_CONTIGUOUS(full) or not cnp.PyArray_SIZE(full):
+        return cnp.PyArray_EMPTY(ndim, shape, dtype.type_num, False)
+    first = slice(1) if keepdims else 0  # The rows' first entries give the order of the axes.
+    index = tuple([first if axes >> axis & 1 else slice(None) for axis in range(full.ndim)])
+    return result_array(None, full[index], dtype)
 
 
 cdef int run_on_rows(

@@ -1,4 +1,4 @@
-"""Checks the losses' targets and weights in one compiled pass each. NumPy then finds the culprit."""
+"""Checks the losses' targets and weights in a compiled pass. NumPy then finds the culprit."""
 
 import numpy as np
 
@@ -9,17 +9,16 @@ from libc.math cimport isnan
 from cyact._core.arguments cimport as_array, float_dtype, precision_of, shape_of
 from cyact._core.elements cimport Kernel
 from cyact._core.elementwise cimport run_on_arrays
-from cyact._core.isa cimport DOUBLE, SINGLE, find_loop
+from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._loops.interface cimport ElementLoop, Labelling
 
 cnp.import_array()
 
+ONE = np.ones((), np.float32)
 cdef ElementLoop[2] within = [
     <ElementLoop>find_loop("within", SINGLE), <ElementLoop>find_loop("within", DOUBLE)
 ]
-cdef ElementLoop[2] product = [
-    <ElementLoop>find_loop("product", SINGLE), <ElementLoop>find_loop("product", DOUBLE)
-]
+cdef ElementLoop product = <ElementLoop>find_loop("product", DOUBLE)
 cdef ElementLoop counted_labels = <ElementLoop>find_loop("labels", DOUBLE)
 cdef ElementLoop label_weights = <ElementLoop>find_loop("label_weights", DOUBLE)
 
@@ -35,11 +34,12 @@ cdef double total_within(cnp.ndarray values, double low, double high) except? -1
     cdef Precision precision = precision_of(float_dtype(values))
     cdef double largest = FLT_MAX if precision == SINGLE else DBL_MAX
     cdef double[2] bounds = [max(low, -largest), min(high, largest)]
-    return run_on_arrays(Kernel(within[<int>precision], precision, 1, 2, &bounds[0]), [values, None], values)
+    cdef Kernel kernel = Kernel(within[<int>precision], precision, 1, 2, &bounds[0])
+    return run_on_arrays(kernel, [values, None], values)
 
 
-cdef double total_of_products(list factors, cnp.ndarray full, Precision precision) except? -1:
-    return run_on_arrays(Kernel(product[<int>precision], precision, 3, 4, NULL), factors + [None], full)
+cdef double total_of_products(list factors, cnp.ndarray full) except? -1:
+    return run_on_arrays(Kernel(product, DOUBLE, 3, 4, NULL), factors + [None], full)
 
 
 cdef str first_fault(cnp.ndarray array, is_fine):
@@ -49,7 +49,9 @@ cdef str first_fault(cnp.ndarray array, is_fine):
     value = array[position].item()
     shown = int(value) if float(value).is_integer() and abs(value) < 1e15 else value
     position = tuple([int(i) for i in position])
-    return f"{shown}" + (f" at index {position[0] if array.ndim == 1 else position}" if position else "")
+    if not position:
+        return f"{shown}"
+    return f"{shown} at index {position[0] if array.ndim == 1 else position}"
 
 
 cdef int refuse_outside_unit(cnp.ndarray target, str hint) except -1:
@@ -129,7 +131,7 @@ cdef tuple as_weights(value, str name, bint rescale):
 cdef cnp.ndarray per_sample(cnp.ndarray weights, tuple shape):
     # Sample weights that broadcast to `shape`, the shape of the unreduced loss.
     cdef tuple given = shape_of(weights)
-    if given == shape:
+    if given == shape or len(shape) > 2 and given == shape[:len(shape) - 1] + (1,):
         return weights
     if shape and same_samples(given, shape[:1]):
         return weights.reshape(shape[:1] + (1,) * (len(shape) - 1))

@@ -1,4 +1,4 @@
-from cyact._core.isa cimport Precision
+from cyact._core.isa cimport SINGLE, Precision
 from cyact._core.layout cimport MOST_OPERANDS, Operand, Space
 from cyact._loops.interface cimport SETTINGS, RowLoops, Tile
 
@@ -49,3 +49,14 @@ cdef void load_tile(
     const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory, unsigned roles
 ) noexcept nogil
 cdef void store_tile(const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory) noexcept nogil
+
+
+cdef inline double read(const RowJob* job, const char* values, Py_ssize_t row) noexcept nogil:
+    return (<const float*>values)[row] if job.precision == SINGLE else (<const double*>values)[row]
+
+
+cdef inline void write(const RowJob* job, char* values, Py_ssize_t row, double x) noexcept nogil:
+    if job.precision == SINGLE:
+        (<float*>values)[row] = <float>x
+    else:
+        (<double*>values)[row] = x

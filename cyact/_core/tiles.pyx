@@ -107,10 +107,18 @@ cdef void pad(const RowJob* job, const Tile* tile, int role, double value) noexc
     for row in range(tile.rows if tile.body_steps < tile.steps else 0):
         tail = strip.tail + row * strip.tail_pitch
         for i in range(used, LANES):
-            if job.precision == SINGLE:
-                (<float*>tail)[i] = <float>value
-            else:
-                (<double*>tail)[i] = value
+            write(job, tail, i, value)
+
+
+cdef void write_one_hot(const RowJob* job, const Tile* tile, Strip strip) noexcept nogil:
+    cdef Py_ssize_t size = 4 << job.precision, row, entry
+    cdef Py_ssize_t row_stride = strip.body_pitch if job.along else size
+    cdef Py_ssize_t stride = size if job.along else tile.step_bytes
+    memset(strip.body, 0, tile.steps * tile.step_bytes * (tile.rows if job.along else 1))
+    for row in range(tile.rows):
+        entry = tile.labels[row] - tile.first_entry
+        if 0 <= entry < tile.entries:
+            write(job, strip.body + row * row_stride + entry * stride, 0, 1)
 
 
 cdef inline void filter_into_buffer(
@@ -128,7 +136,7 @@ cdef void load_tile(
     cdef Py_ssize_t size = 4 << job.precision
     cdef Strip* strip
     cdef int role
-    tile.along, tile.settings = job.along, job.settings
+    tile.along = job.along
     if job.along:
         tile.groups, tile.step_bytes = tile.rows, LANES * size
         tile.steps, tile.body_steps = ceil_divide(tile.entries, LANES), tile.entries // LANES
@@ -137,7 +145,7 @@ cdef void load_tile(
         tile.step_bytes = width_across(tile.rows, tile.entries) * size
         tile.steps = tile.body_steps = tile.entries
 
-    for role in range(HESSIAN + 1):
+    for role in range(<int>HESSIAN + 1):
         strip = &tile.strips[role]
         if not job.operands[role].data:
             strip[0] = Strip(NULL, 0, NULL, 0)
@@ -162,8 +170,7 @@ cdef void load_tile(
     elif job.filtering == WEIGHED and roles >> FILTER & 1:
         if not job.operands[<int>SECOND].data:
             tile.strips[<int>SECOND] = buffered(job, tile, memory, SECOND)
-            memset(tile.strips[<int>SECOND].body, 0,
-                   tile.steps * tile.step_bytes * (tile.rows if job.along else 1))
+            write_one_hot(job, tile, tile.strips[<int>SECOND])
         filter_into_buffer(job, tile, memory, weighers[<int>job.precision], SECOND, 0)
 
 

@@ -30,11 +30,11 @@ cdef void within_loop(floating** arrays, Py_ssize_t n, const double* bounds) noe
             )
 
 
-cdef void product_loop(floating** arrays, Py_ssize_t n, const double* unused) noexcept nogil:
-    cdef floating* first = arrays[0]
-    cdef floating* second = arrays[1]
-    cdef floating* third = arrays[2]
-    cdef floating* product = arrays[3]
+cdef void product_loop(double** arrays, Py_ssize_t n, const double* unused) noexcept nogil:
+    cdef double* first = arrays[0]
+    cdef double* second = arrays[1]
+    cdef double* third = arrays[2]
+    cdef double* product = arrays[3]
     cdef Py_ssize_t start, i
     for start in range(0, n, 16):
         simd()
@@ -76,6 +76,6 @@ cdef void label_weights_loop(
 
 register("total", <void*>total_loop[float], <void*>total_loop[double])
 register("within", <void*>within_loop[float], <void*>within_loop[double])
-register("product", <void*>product_loop[float], <void*>product_loop[double])
+register("product", NULL, <void*>product_loop)
 register("labels", NULL, <void*>labels_loop)
 register("label_weights", NULL, <void*>label_weights_loop)

@@ -82,19 +82,14 @@ cdef void write_labels(const Tile* shared, floating* state) noexcept nogil:
 
 
 cdef void weigh_targets(const Tile* shared, floating* state, Role role, double unused) noexcept nogil:
-    # Smooths SOURCE and multiplies it by the class weights, into `role`. With labels, SOURCE comes
-    # as zeros and gets its ones here.
+    # Smooths SOURCE and multiplies it by the class weights, into `role`.
     cdef Tile tile = shared[0]
     cdef floating scale = <floating>tile.settings[<int>TARGET_SCALE]
     cdef floating floor = <floating>tile.settings[<int>TARGET_FLOOR]
     cdef floating* source
     cdef floating* weight
     cdef floating* target
-    cdef Py_ssize_t row, group, step, i
-    for row in range(tile.rows if tile.labels else 0):
-        source = labelled(&tile, state, SOURCE, row)
-        if source:
-            source[0] = 1
+    cdef Py_ssize_t group, step, i
     for group in range(tile.groups):
         for step in range(tile.steps):
             source = at(&tile, state, SOURCE, group, step)

@@ -49,7 +49,7 @@ cdef inline floating larger(floating a, floating b) noexcept nogil:
 cdef inline floating folded_peak(const floating* lanes) noexcept nogil:
     cdef floating[4] four
     cdef Py_ssize_t i
-    simd()
+    simd_of_four()
     for i in range(4):
         four[i] = larger(larger(lanes[i], lanes[i + 8]), larger(lanes[i + 4], lanes[i + 12]))
     return larger(larger(four[0], four[2]), larger(four[1], four[3]))
@@ -58,7 +58,7 @@ cdef inline floating folded_peak(const floating* lanes) noexcept nogil:
 cdef inline floating folded_sum(const floating* lanes) noexcept nogil:
     cdef floating[4] four
     cdef Py_ssize_t i
-    simd()
+    simd_of_four()
     for i in range(4):
         four[i] = (lanes[i] + lanes[i + 8]) + (lanes[i + 4] + lanes[i + 12])
     return (four[0] + four[2]) + (four[1] + four[3])

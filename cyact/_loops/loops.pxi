@@ -2,7 +2,7 @@
 
 from cython cimport floating
 
-from cyact._loops.simd cimport simd
+from cyact._loops.simd cimport simd, simd_of_four
 
 LOOPS = {}
 

@@ -23,7 +23,14 @@ cdef extern from *:
     /* A call left in a loop would stop it from vectorising. */
     #undef CYTHON_INLINE
     #define CYTHON_INLINE inline __attribute__((always_inline))
+    #ifdef __clang__  /* Left alone, it unrolls a short loop first, and then cannot vectorise it. */
+    #define CYACT_SIMD \\
+        _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) unroll(disable)")
+    #define CYACT_SIMD4
+    #else
     #define CYACT_SIMD _Pragma("omp simd")
+    #define CYACT_SIMD4 CYACT_SIMD
+    #endif
     #define cyact_prefetch(address) __builtin_prefetch(address)
     #define CYACT_HAS_SHUFFLES 1
 
@@ -58,6 +65,7 @@ cdef extern from *:
     }
     #else
     #define CYACT_SIMD
+    #define CYACT_SIMD4
     #define cyact_prefetch(address)
     #define CYACT_HAS_SHUFFLES 0
     #define cyact_transpose(from, from_stride, to, to_stride, itemsize)
@@ -67,6 +75,7 @@ cdef extern from *:
     # for any bound but a literal, Cython would put statements between the pragma and the loop.
     # The slashes turn the call's own parentheses into a comment.
     void simd "CYACT_SIMD //"() noexcept nogil
+    void simd_of_four "CYACT_SIMD4 //"() noexcept nogil
 
     void prefetch "cyact_prefetch"(const void* address) noexcept nogil
 

@@ -20,15 +20,14 @@ cdef inline floating softsign_derivative(floating x) noexcept nogil:
 cdef inline floating half_root(floating x, double b) noexcept nogil:
     # √(x² + b) / 2, which is |x| / 2 where x² would overflow.
     cdef floating half = magnitude(x) * <floating>0.5
-    cdef floating capped = at_most(half, pick(x, 1e19, 1e154))
-    cdef floating root = square_root(horner(capped, capped, at_least(<floating>b * <floating>0.25,
-                                                                    pick(x, 1.2e-38, 2.3e-308))))
+    cdef floating capped = at_most(magnitude(x), pick(x, 1e17, 1e150))
+    cdef floating root = square_root(horner(capped, capped, b)) * <floating>0.5
     return half if half > root else root
 
 
 cdef inline floating squareplus_left(floating x, double b) noexcept nogil:
     # The value at −|x|, in the form that does not cancel.
-    return <floating>b * <floating>0.25 / (half_root(x, b) + magnitude(x) * <floating>0.5)
+    return <floating>b / (half_root(x, b) + magnitude(x) * <floating>0.5) * <floating>0.25
 
 
 cdef inline floating squareplus(floating x, double b) noexcept nogil:

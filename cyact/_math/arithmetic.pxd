@@ -53,7 +53,7 @@ cdef inline floating times(floating factor, floating x) noexcept nogil:
 
 cdef inline floating stretched(floating x, double factor) noexcept nogil:
     # factor·x for a parameter. If that is 0, ±inf gives the limit 0, and NaN stays.
-    return <floating>factor * (clamp(x, -1, 1) if <floating>factor == <floating>0 else x)
+    return <floating>factor * choose(<floating>factor == <floating>0, clamp(x, -1, 1), x)
 
 
 cdef inline floating floored_square(floating x) noexcept nogil:

@@ -85,5 +85,10 @@ cdef inline floating gelu_tanh(floating x) noexcept nogil:
 
 cdef inline floating gelu_tanh_derivative(floating x) noexcept nogil:
     cdef floating inside = cubic_inside(x)
-    cdef floating gain = inside * affine(inside * inside, 0.21406444881780073, 1.5957691216057308)
-    return gate_slope(cubic_above(inside), ratio_below(cubic_reduced(inside)), gain)
+    cdef floating r = cubic_reduced(inside)
+    # x·z' = 3z − 2·c1·x, and z = k·ln 2 + r is known better than a second cubic would be.
+    cdef floating gain = mul_add(
+        octave(inside * cubic_factor(inside), 16), <floating>2.0794415416798357,
+        mul_add(r, <floating>3, inside * <floating>-3.1915382432114616),
+    )
+    return gate_slope(cubic_above(inside), ratio_below(r), gain)

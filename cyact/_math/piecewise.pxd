@@ -3,7 +3,7 @@
 
 from cython cimport floating
 
-from cyact._math.arithmetic cimport affine, at_least, at_most, clamp, stretched, times, unless_nan
+from cyact._math.arithmetic cimport at_least, at_most, clamp, stretched, times, unless_nan
 from cyact._math.primitives cimport choose, magnitude
 
 
@@ -77,7 +77,7 @@ cdef inline floating hard_swish(floating x) noexcept nogil:
 
 
 cdef inline floating hard_swish_derivative(floating x) noexcept nogil:
-    cdef floating middle = affine(x, 0.3333333333333333, 0.5)
+    cdef floating middle = (x + <floating>1.5) * <floating>0.3333333333333333
     cdef floating outside = choose(x > <floating>0, <floating>1, <floating>0)
     return choose(magnitude(x) >= <floating>3, outside, middle)
 

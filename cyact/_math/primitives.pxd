@@ -18,6 +18,17 @@ cdef extern from *:
     #define CYACT_HAS_FMA 0
     #endif
 
+    /* GCC cannot vectorise a 64-bit mask with SSE2 alone. Others need none. */
+    #if defined(__GNUC__) && !defined(__clang__)
+    #if defined(__x86_64__) && !defined(__SSE4_2__)
+    #define CYACT_WIDEST_MASK 4
+    #else
+    #define CYACT_WIDEST_MASK 8
+    #endif
+    #else
+    #define CYACT_WIDEST_MASK 0
+    #endif
+
     /* GCC turns a clamp to a constant into eight instructions, and a clamp to a bound that it
        cannot see into two. It cannot see this zero, since a function might write to it. */
     #if defined(__GNUC__) && !defined(__clang__)
@@ -28,6 +39,7 @@ cdef extern from *:
     #endif
     """
     const bint HAS_FMA "CYACT_HAS_FMA"
+    const size_t WIDEST_MASK "CYACT_WIDEST_MASK"
     const float UNSEEN_ZERO "cyact_unseen_zero"
 
 
@@ -75,6 +87,8 @@ cdef inline floating choose(bint condition, floating a, floating b) noexcept nog
     # vectorised loop then runs all the copies.
     cdef FloatBits[2] singles
     cdef DoubleBits[2] wides
+    if sizeof(floating) > WIDEST_MASK:
+        return a if condition else b
     if floating is float:
         singles[0].value, singles[1].value = a, b
         singles[1].bits ^= (singles[0].bits ^ singles[1].bits) & -<uint32_t>condition

@@ -4,9 +4,7 @@
 
 from cython cimport floating
 
-from cyact._math.arithmetic cimport (
-    at_least, at_most, clamp, pick, stretched, times,
-)
+from cyact._math.arithmetic cimport at_least, at_most, clamp, pick, stretched, times
 from cyact._math.exponential cimport (
     exp_above, exp_below, lifted, lifted_exp, lowered, octave_power, plus_lifted, plus_lowered,
     ratio_above, ratio_center, reduced, vanishing,
@@ -64,17 +62,23 @@ cdef inline floating tanh_derivative_from_output(floating y) noexcept nogil:
     return (<floating>1 - y) * (<floating>1 + y)
 
 
+cdef inline floating tanh_shortfall(floating x) noexcept nogil:
+    # x − tanh x, for |x| ≤ 1.
+    cdef floating square = at_most(x * x, 1)
+    return square * tanh_series(square) * x
+
+
 cdef inline floating tanh_shrink(floating x) noexcept nogil:
     # x − tanh x cancels near 0, so up to 1 it is a series, and beyond (|x| − 1) + 2σ(−2|x|).
     cdef floating size = magnitude(x)
-    cdef floating square = at_most(x * x, 1)
-    cdef floating near = square * tanh_series(square) * size
     cdef floating far = mul_add(sigmoid(-(size + size)), <floating>2, size - <floating>1)
-    return choose(size < <floating>1, with_sign(near, far, x))
+    return with_sign(choose(size < <floating>1, tanh_shortfall(size), far), x)
 
 
 cdef inline floating tanh_shrink_derivative(floating x) noexcept nogil:
-    return tanh(x) * tanh(x)
+    # tanh² x. Squaring doubles an error, so each side uses its most accurate form.
+    cdef floating near = x - tanh_shortfall(x)
+    return choose(magnitude(x) < <floating>1, near * near, <floating>1 - tanh_derivative(x))
 
 
 cdef inline floating softplus(floating x, double beta) noexcept nogil:
@@ -120,8 +124,9 @@ cdef inline floating mish(floating x) noexcept nogil:
     # tanh(softplus(x)) = n / (n + 2), with n = e·(e + 2) and e = exp(x).
     cdef floating inside = clamp(x, vanishing(x), pick(x, 11, 22))
     cdef floating e = lifted_exp(inside)
-    cdef floating n = mul_add(e, lowered(e), e + e)
-    cdef floating result = inside * n / plus_lifted(n, <floating>2)
+    cdef floating square = e * lowered(e)
+    cdef floating x_n = mul_add(inside, e + e, inside * square)  # Rounding n first costs 1 ULP.
+    cdef floating result = x_n / plus_lifted(square + (e + e), <floating>2)
     return choose(x > inside, x, result)
 
 

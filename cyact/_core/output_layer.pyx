@@ -1,0 +1,219 @@
+"""The output layer: three matrix products around a loss, a few samples at a time."""
+
+from contextvars import Context
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from cython cimport floating
+from libc.math cimport INFINITY, isnan
+
+from cyact._core.arguments cimport (
+    as_array, is_dense, loss_dtype, new_scalar, precision_of, result_array, shape_of, working_dtype,
+)
+from cyact._core.isa cimport SINGLE, Precision
+from cyact._core.losses cimport Loss
+from cyact._core.samples cimport checked_loss, copied_bytes, rows_of
+from cyact._core.targets cimport total_within
+
+cdef extern from "numpy/arrayobject.h":
+    object dot "PyArray_MatrixProduct2"(object left, object right, cnp.ndarray out)
+    object transposed "PyArray_Transpose"(cnp.ndarray array, void* order)
+
+cnp.import_array()
+
+cdef enum:
+    CHUNK_BYTES = 72 << 20  # The most that one chunk of samples holds.
+    CHUNK_SAMPLES = 512  # Enough for a chunk's products to dwarf its passes over the weights.
+    BLOCK_BYTES = 4 << 20  # Narrow layers fill this much, and weights go in blocks of this size.
+    SMALL = 4096
+
+# In this context NumPy gives no warnings. It is entered ten times faster than np.errstate.
+cdef object QUIET = Context()
+QUIET.run(np.seterr, all="ignore")
+
+
+cdef cnp.ndarray product(cnp.ndarray left, cnp.ndarray right, cnp.ndarray out):
+    # np.dot starts sooner than np.matmul, but clears its output first.
+    if cnp.PyArray_SIZE(out) < SMALL and cnp.PyArray_IS_C_CONTIGUOUS(out):
+        return <cnp.ndarray>dot(left, right, out)
+    return np.matmul(left, right, out)
+
+
+cdef inline cnp.ndarray flipped(cnp.ndarray matrix):
+    return <cnp.ndarray>transposed(matrix, NULL)
+
+
+cdef cnp.ndarray matrix(Py_ssize_t rows, Py_ssize_t columns, cnp.dtype dtype):
+    cdef cnp.npy_intp[2] shape = [rows, columns]
+    return cnp.PyArray_EMPTY(2, shape, dtype.type_num, False)
+
+
+cdef inline cnp.ndarray part(cnp.ndarray array, Py_ssize_t start, Py_ssize_t count):
+    return array if count >= array.shape[0] and not start else array[start:start + count]
+
+
+cdef void add_bias(
+    floating* scores, const floating* bias, Py_ssize_t rows, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t row, i
+    for row in range(rows):
+        for i in range(n):
+            scores[row * n + i] += bias[i]
+
+
+cdef void add_rows(
+    const floating* rows, Py_ssize_t count, Py_ssize_t n, double* totals
+) noexcept nogil:
+    # Four at a time, so that there are few conversions to double.
+    cdef Py_ssize_t row, i
+    cdef const floating* first
+    for row in range(0, count - 3, 4):
+        first = rows + row * n
+        for i in range(n):
+            totals[i] += (first[i] + first[n + i]) + (first[2 * n + i] + first[3 * n + i])
+    for row in range(count - count % 4, count):
+        for i in range(n):
+            totals[i] += rows[row * n + i]
+
+
+@cython.final
+cdef class OutputLayer:
+    cdef cnp.ndarray hidden, weights, bias, for_hidden, for_weights, for_bias
+    cdef cnp.dtype dtype
+    cdef Loss loss
+    cdef tuple samples
+    cdef Py_ssize_t count, outputs, features, block
+    cdef bint weights_ready
+
+    def __init__(self, hidden, weights, bias, target, loss, reduction, dict options):
+        self.hidden, self.weights = as_array(hidden, "hidden"), as_array(weights, "weights")
+        cdef int last = self.hidden.ndim - 1
+        self.features = self.hidden.shape[last] if last >= 0 else -1
+        if self.weights.ndim != 2 or self.weights.shape[1] != self.features:
+            raise ValueError(
+                f"hidden has shape {shape_of(self.hidden)} and weights {shape_of(self.weights)}, "
+                "but they must be (..., features) and (outputs, features)"
+                + ". Pass weights.T" * (shape_of(self.weights)[:1] == (self.features,))
+            )
+        self.samples, self.outputs = shape_of(self.hidden)[:last], self.weights.shape[0]
+        self.count = cnp.PyArray_MultiplyList(self.hidden.shape, last)
+        self.dtype = working_dtype(<Precision>(precision_of(loss_dtype(self.hidden))
+                                               | precision_of(loss_dtype(self.weights))))
+        if bias is not None:
+            self.bias = as_array(bias, "bias")
+            if self.bias.ndim != 1 or self.bias.shape[0] != self.outputs:
+                raise ValueError(
+                    f"bias has shape {shape_of(self.bias)}, but needs shape {(self.outputs,)}, "
+                    "one value for each output"
+                )
+        self.loss = checked_loss(loss, self.samples, self.outputs, target, reduction, options)
+        self.block = max(BLOCK_BYTES // max(self.features * self.dtype.itemsize, 1), 1)
+        self.weights_ready = (is_dense(self.weights, self.dtype.type_num)
+                              or is_dense(flipped(self.weights), self.dtype.type_num))
+
+    def gradients(self):
+        """The loss, and the gradients for the weights, the bias and hidden."""
+        return QUIET.copy().run(self.compute)
+
+    cdef inline cnp.ndarray working(self, cnp.ndarray array):
+        if is_dense(array, self.dtype.type_num):
+            return array
+        return np.require(array, self.dtype, "A" if array.ndim > 1 else "AC")
+
+    cdef Py_ssize_t chunk_size(self) except -1:
+        # A sample needs its scores, and may need copies of its hidden values, target and weights.
+        cdef Py_ssize_t size = self.dtype.itemsize * (
+            self.outputs * (1 + self.loss.unreduced) + 3 * self.features
+        ) + copied_bytes(self.loss, self.samples) + 64
+        cdef Py_ssize_t most = max(CHUNK_SAMPLES, BLOCK_BYTES // size)
+        most = max(min(most, CHUNK_BYTES // size), 1)
+        cdef Py_ssize_t chunks = max((self.count + most - 1) // most, 1)
+        return max((self.count + chunks - 1) // chunks, 1)
+
+    def compute(self):
+        cdef Py_ssize_t size = self.chunk_size(), start
+        cdef cnp.ndarray memory = matrix(size, self.outputs, self.dtype), chunk, scores
+        cdef cnp.ndarray losses = np.empty(self.count, self.dtype) if self.loss.unreduced else None
+        cdef double total = 0
+        self.for_hidden = matrix(self.count, self.features, self.dtype)
+        self.for_weights = result_array(None, self.weights, self.dtype)
+        if self.bias is not None:
+            self.bias = self.working(self.bias)
+            self.for_bias = cnp.PyArray_ZEROS(1, self.bias.shape, cnp.NPY_DOUBLE, False)
+        start = 0
+        while start < max(self.count, 1):
+            chunk = self.working(rows_of(self.hidden, self.samples, start, size))
+            scores = part(memory, 0, chunk.shape[0])
+            self.forward(chunk, scores)
+            total += self.turn_into_gradient(scores, start, losses)
+            self.backward(chunk, scores, start)
+            start += size
+        return (
+            new_scalar(self.loss.reduced(total), self.dtype) if losses is None
+            else losses.reshape(self.samples)[()],
+            self.for_weights,
+            None if self.bias is None else cnp.PyArray_Cast(self.for_bias, self.dtype.type_num),
+            self.for_hidden if self.hidden.ndim == 2
+            else self.for_hidden.reshape(shape_of(self.hidden)),
+        )
+
+    cdef int forward(self, cnp.ndarray chunk, cnp.ndarray scores) except -1:
+        cdef Py_ssize_t rows = scores.shape[0], n = self.outputs
+        if self.weights_ready:
+            product(chunk, flipped(self.weights), scores)
+        else:
+            for start in range(0, self.outputs, self.block):
+                product(chunk, flipped(self.working(part(self.weights, start, self.block))),
+                        scores[:, start:start + self.block])
+        if self.bias is None:
+            return 0
+        if precision_of(self.dtype) == SINGLE:
+            add_bias(<float*>scores.data, <float*>self.bias.data, rows, n)
+        else:
+            add_bias(<double*>scores.data, <double*>self.bias.data, rows, n)
+        return 0
+
+    cdef double turn_into_gradient(
+        self, cnp.ndarray scores, Py_ssize_t start, cnp.ndarray losses
+    ) except? -1:
+        # Returns the chunk's summed loss, or puts each sample's in `losses`.
+        cdef Py_ssize_t rows = scores.shape[0]
+        cdef cnp.ndarray own = None if losses is None else self.loss.new_losses(scores)
+        cdef double total = self.loss.compute(
+            scores, rows_of(self.loss.target, self.samples, start, rows),
+            rows_of(self.loss.weights, self.samples, start, rows), own, scores, None,
+        )
+        if losses is not None:
+            losses[start:start + rows] = own if own.ndim == 1 else own.sum(1)
+        return total
+
+    cdef int backward(self, cnp.ndarray chunk, cnp.ndarray delta, Py_ssize_t first) except -1:
+        cdef Py_ssize_t rows = delta.shape[0], n = self.outputs
+        cdef cnp.ndarray for_chunk = part(self.for_hidden, first, rows), across = flipped(delta)
+        if self.bias is not None and precision_of(self.dtype) == SINGLE:
+            add_rows(<float*>delta.data, rows, n, <double*>self.for_bias.data)
+        elif self.bias is not None:
+            add_rows(<double*>delta.data, rows, n, <double*>self.for_bias.data)
+
+        if self.weights_ready:
+            product(delta, self.weights, for_chunk)
+        else:
+            for_chunk[...] = 0
+            for start in range(0, self.outputs, self.block):
+                for_chunk += (delta[:, start:start + self.block]
+                              @ self.working(part(self.weights, start, self.block)))
+
+        if self.loss.skips_rows and isnan(total_within(chunk, -INFINITY, INFINITY)):
+            # A sample that counts for nothing may be padding, and in a product 0·NaN is NaN.
+            chunk = np.where(delta.any(1, keepdims=True), chunk, 0)
+        if not first:
+            product(across, chunk, self.for_weights)
+            return 0
+        # NumPy cannot add to a product's output, so the product is made a block at a time.
+        memory = np.empty_like(part(self.for_weights, 0, self.block))
+        for start in range(0, self.outputs, self.block):
+            total = part(self.for_weights, start, self.block)
+            total += product(part(across, start, self.block), chunk, part(memory, 0, len(total)))
+        return 0
