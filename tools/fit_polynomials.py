@@ -49,8 +49,8 @@ def scaled_tail(a: mp.mpf) -> mp.mpf:
 
 
 def unsquashed(x: mp.mpf) -> mp.mpf:
-    """The a for which x = (a − 3) / (a + 3)."""
-    return 3 * (1 + x) / (1 - x)
+    """The a for which x = 4(a − 3) / (a + 3)."""
+    return 3 * (4 + x) / (4 - x)
 
 
 def gelu_exponent(x: mp.mpf) -> mp.mpf:
@@ -88,14 +88,14 @@ POLYNOMIALS = (
         Fit(0, 1, 8), Fit(0, 1, 16),
     ),
     Polynomial(
-        "gelu_series", "log((a + 3)·Φ(−a)) + a²/2, for x = (a − 3) / (a + 3)",
+        "gelu_series", "log((a + 3)·Φ(−a)) + a²/2, for x = 4(a − 3) / (a + 3)",
         gelu_exponent, lambda x: 1,
-        Fit(-1, 0.648, 10), Fit(-1, 0.854, 24),
+        Fit(-4, 2.592, 10), Fit(-4, 3.416, 24),
     ),
     Polynomial(
-        "gelu_slope_series", "log(gelu'(−a) / (0.7518 − a)) + a²/2, for x = (a − 3) / (a + 3)",
+        "gelu_slope_series", "log(gelu'(−a) / (0.7518 − a)) + a²/2, for x = 4(a − 3) / (a + 3)",
         gelu_slope_exponent, lambda x: 1,
-        Fit(-1, 0.648, 9), Fit(-1, 0.854, 22),
+        Fit(-4, 2.592, 9), Fit(-4, 3.416, 22),
     ),
 )  # fmt: skip
 

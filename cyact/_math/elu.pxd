@@ -24,9 +24,11 @@ cdef inline floating elu_derivative_from_output(floating y, double alpha) noexce
 
 
 cdef inline floating selu(floating x) noexcept nogil:
-    cdef floating right = <floating>1.0507009873554805 * x
-    cdef floating left = elu(x, 1.7580993408473768)
-    return choose(x > <floating>0, right, left)
+    # Just below 0 it is a straight line too, and a subnormal x may have a normal result.
+    cdef floating slope = choose(x > <floating>0, <floating>1.0507009873554805,
+                                 <floating>1.7580993408473768)
+    cdef floating left = <floating>1.7580993408473768 * expm1_of_negative(at_most(x, 0))
+    return choose(x > <floating>-1e-20, slope * x, left)
 
 
 cdef inline floating selu_derivative(floating x) noexcept nogil:

@@ -29,22 +29,23 @@ cdef inline floating lifted_bell(floating factor, floating a, floating shift) no
 
 
 cdef inline floating squashed(floating a) noexcept nogil:
-    # 2a / (a + 3). As a function of this, what the bell leaves to fit is a short polynomial.
-    return (a + a) / (a + <floating>3)
+    # As a function of this, what the bell leaves to fit is a short polynomial. The 8 keeps it
+    # normal whenever a is.
+    return <floating>8 * a / (a + <floating>3)
 
 
 cdef inline floating gelu(floating x) noexcept nogil:
-    # max(x, 0) − a·Φ(−a) with a = |x|. The second term is u·exp(g − a²/2) / 2, where u is the
+    # max(x, 0) − a·Φ(−a) with a = |x|. The second term is u·exp(g − a²/2) / 8, where u is the
     # squashed a, and g stays within 1 of 0.
     cdef floating a = bell_distance(x)
-    cdef floating tail = lifted_bell(squashed(a), a, gelu_series(squashed(a) - <floating>1))
-    return mul_add(tail, lowered(<floating>-0.5), at_least(x, -0.0))
+    cdef floating tail = lifted_bell(squashed(a), a, gelu_series(squashed(a) - <floating>4))
+    return mul_add(tail, lowered(<floating>-0.125), at_least(x, -0.0))
 
 
 cdef inline floating gelu_derivative(floating x) noexcept nogil:
     # The slope at −a is (0.7518 − a)·exp(g − a²/2), and the slopes at ±a add up to 1.
     cdef floating a = bell_distance(x)
-    cdef floating shift = gelu_slope_series(squashed(a) - <floating>1)
+    cdef floating shift = gelu_slope_series(squashed(a) - <floating>4)
     cdef floating left = lowered(lifted_bell(<floating>0.7517915246935645 - a, a, shift))
     return choose(x > <floating>0, <floating>1 - left, left)
 
