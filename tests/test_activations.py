@@ -156,7 +156,7 @@ def test_parameters_outside_their_domain_raise(name):
     x, out = np.ones(3, np.float32), np.full(3, 7, np.float32)
     outside = {
         "real": [],
-        "positive": [0, -0.0, -1, 1e-60],  # The last is 0 in float32.
+        "positive": [0, -0.0, -1, 1e-40, 1e-60],  # In float32, the last are subnormal and 0.
         "nonnegative": [-1, -1e-30],
         "ordered": [-1e30],
     }

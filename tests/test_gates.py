@@ -168,3 +168,5 @@ def test_glu_needs_an_axis_of_even_length():
             function(np.ones((4, 5)), 1)
         with pytest.raises(np.exceptions.AxisError):
             function(np.ones((4, 6)), 2)
+        with pytest.raises(TypeError, match="axis"):
+            function(np.ones((4, 6)), 1.0)

@@ -92,6 +92,11 @@ def test_output_gradients_never_holds_all_the_scores(samples, features, classes)
     assert extra_bytes(cyact.output_gradients, hidden, weights, labels, bias=bias) <= 96 * MIB
 
 
+def test_output_gradients_never_converts_all_the_weights():
+    hidden, weights = np.zeros((4, 768), np.float16), np.zeros((50_257, 768), np.float16)
+    assert extra_bytes(cyact.output_gradients, hidden, weights, [0] * 4) <= 96 * MIB
+
+
 def test_output_gradients_never_copies_the_whole_batch():
     hidden, weights = np.zeros((20, 4097, 512), np.float32), np.zeros((4, 512), np.float32)
     labels = np.zeros((20, 4097), int)

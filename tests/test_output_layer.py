@@ -84,6 +84,19 @@ def test_one_sample_gives_the_textbook_formulas(rng, loss, unit, factor):
     assert_close((for_w, for_b, for_h), (np.outer(delta, h), delta, w.T @ delta), scale=1)
 
 
+@pytest.mark.parametrize(
+    ("samples", "features", "outputs"),
+    [((5,), 300, 9001), ((3, 1500), 300, 7), ((700, 2, 3), 300, 7), ((1100,), 1100, 1001)],
+    ids=str,
+)
+@pytest.mark.parametrize("dtype", ["float16", "float32"], indirect=True)
+def test_large_inputs_that_are_converted_or_gathered_in_blocks(
+    rng, samples, features, outputs, dtype
+):
+    layer = draw_layer(rng, "cross_entropy", samples, features, outputs, dtype)
+    check(**layer | {"hidden": np.flip(layer["hidden"], -2)})
+
+
 def test_the_defaults_are_a_mean_cross_entropy_with_no_bias(rng):
     hidden, weights, labels = normal(rng, (6, 4)), normal(rng, (3, 4)), rng.integers(3, size=6)
     result = cyact.output_gradients(hidden, weights, labels)
