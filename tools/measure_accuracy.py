@@ -57,7 +57,7 @@ def run(options: argparse.Namespace) -> int:
                 over = worst.error > worst.bound
                 broken += over
                 print(
-                    f"{name:24} {record.isa:9}{worst.error:9.4g} of {worst.bound} {worst.unit}"
+                    f"{name:24} {record.isa:9}{worst.error:11.5g} of {worst.bound} {worst.unit}"
                     f" at {np.dtype(options.dtype).type(worst.x)!s}{'  BROKEN' if over else ''}",
                     flush=True,
                 )

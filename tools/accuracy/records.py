@@ -35,7 +35,7 @@ def save(records: Iterable[Record]) -> None:
     """Replaces the saved records that were measured again, and keeps the others."""
     latest = {record[:4]: record for record in [*load(), *records]}
     with PATH.open("w", newline="") as file:
-        rows = [record._replace(error=round(record.error, 3)) for record in latest.values()]
+        rows = [record._replace(error=round(record.error, 6)) for record in latest.values()]
         csv.writer(file, lineterminator="\n").writerows([Record._fields, *sorted(rows)])
 
 
