@@ -103,7 +103,12 @@ def test_every_scalar_function_matches_its_kernel(precision, rng):
 
 @pytest.mark.parametrize(
     ("expression", "fastmath"),
-    [("relu(x[i])", False), ("elu(x[i], a)", False), ("gelu(x[i])", True), ("silu(x[i], a)", True)],
+    [
+        ("relu(x[i])", False),
+        ("celu(x[i], a)", False),
+        ("gelu(x[i])", True),
+        ("silu(x[i], a)", True),
+    ],
 )
 def test_a_scalar_loop_vectorises_and_ignores_fastmath(expression, fastmath):
     x, loop = whole_range(np.float32), scalar_loop(expression, fastmath=fastmath)

@@ -15,7 +15,7 @@ from .arguments import check, is_array, ndim_of, working_type
 # check_parameter's rules, which a loop over scalars cannot afford to call.
 _DOMAINS = {
     "real": "abs(real({name})) < np.inf",
-    "positive": "0 < real({name}) < np.inf",
+    "positive": "tiny <= real({name}) < np.inf",
     "nonnegative": "0 <= {name} and real({name}) < np.inf",
     "ordered": "real({previous}) <= real({name}) < np.inf",
 }
@@ -64,6 +64,7 @@ class Overload(NamedTuple):
         # Numba's cache imports the module that __name__ gives, so that has to outlive upgrades.
         scope: dict[str, Any] = {"__name__": "cyact", "np": np, "real": real}
         scope |= {"run": intrinsics.runner(name, real), "AxisError": np.exceptions.AxisError}
+        scope["tiny"] = np.finfo(real.name).tiny
 
         def call(out: str) -> str:
             x, grad, *_ = *inputs, "None"

@@ -6,7 +6,7 @@ They keep to a subset of Cython that a few substitutions turn into Python's synt
 - `cdef T a, b`, `cdef T a = ...`, `=`, `+=` and its like, `if`, `elif`, `else` and `return`;
 - `+ - * /` and `a if c else b` between values of one type, unary minus, single comparisons, `&`
   and `|`, casts, calls by position, and `floating is float`;
-- `from cyact... cimport` without `as`, and what translation.py lists of C's names and the unions.
+- `from cyact... cimport` without `as`, and the names that translation.py knows, such as `choose`.
 """
 
 import ast

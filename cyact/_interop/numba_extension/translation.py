@@ -153,7 +153,10 @@ class _Translator:
                     return builder.fcmp_unordered("!=", *sides)
                 if type(relation) in _COMPARISONS:
                     return builder.fcmp_ordered(_COMPARISONS[type(relation)], *sides)
-            case ast.IfExp(test, chosen, otherwise):
+            case (
+                ast.IfExp(test, chosen, otherwise)
+                | ast.Call(ast.Name("choose"), [test, chosen, otherwise], [])  # A select, for C.
+            ):
                 sides = self.alike(node, self.value(chosen), self.value(otherwise))
                 return builder.select(self.value_as(test, BOOL), *sides)
             case ast.Call(ast.Name(name), arguments, []):
