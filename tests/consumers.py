@@ -11,9 +11,8 @@ import pytest
 
 from cyact import _table as table
 
-slow = pytest.mark.skipif(
-    os.environ.get("CYACT_TEST_BUILDS") != "1", reason="set CYACT_TEST_BUILDS=1 to run"
-)
+EVERY_BUILD = os.environ.get("CYACT_TEST_BUILDS") == "1"
+slow = pytest.mark.skipif(not EVERY_BUILD, reason="set CYACT_TEST_BUILDS=1 to run")
 
 FORMS = table.all_forms() + [
     form._replace(name=alias + form.suffix)

@@ -8,7 +8,7 @@ import pytest
 from accuracy import FUNCTIONS, check, sample, true_values, worst_errors, worst_inputs
 from accuracy.bounds import Truth
 from accuracy.formulas import mp
-from consumers import BUILDING_BLOCKS, FORMS, ROLES, build, load, slow, warnings_in
+from consumers import BUILDING_BLOCKS, EVERY_BUILD, FORMS, ROLES, build, load, slow, warnings_in
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cyact
@@ -21,14 +21,14 @@ OPENMP = ["-fopenmp"] if sys.platform == "linux" else []
 DOCUMENTED = ["-O3", "-march=native", "-fno-trapping-math", "-fno-math-errno", "-funroll-loops"]
 BUILDS = [
     pytest.param(([] if sys.platform == "win32" else ["-O0", *STRICT], "c"), id="O0"),
-    pytest.param((["-O2", *STRICT, *OPENMP], "c++"), id="O2-c++", marks=slow),
-    pytest.param((["-O3", "-march=native", *STRICT], "c"), id="O3-native", marks=slow),
-    pytest.param(([*DOCUMENTED, *STRICT, *OPENMP], "c"), id="documented", marks=slow),
+    pytest.param((["-O2", *STRICT, *OPENMP], "c++"), id="O2-c++"),
+    pytest.param((["-O3", "-march=native", *STRICT], "c"), id="O3-native"),
+    pytest.param(([*DOCUMENTED, *STRICT, *OPENMP], "c"), id="documented"),
 ]
 each = partial(pytest.mark.parametrize, ids=lambda row: row.name)
 
 
-@pytest.fixture(scope="module", params=BUILDS)
+@pytest.fixture(scope="module", params=BUILDS if EVERY_BUILD else BUILDS[:1])
 def built(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("consumer")
     return folder, build(folder, *request.param)
