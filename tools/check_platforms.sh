@@ -74,7 +74,8 @@ check_old-cpus() {
     for pair in Nehalem:baseline Haswell:avx2; do
         local run=(qemu-x86_64 -cpu "${pair%:*},check=off" "$python" -P)
         "${run[@]}" -c 'import cyact; print(cyact.config()["isa"])' | diff - <(echo "${pair#*:}")
-        "${run[@]}" -m pytest -q tests/test_{known_values,gates}.py \
+        # qemu 7.2 flushes subnormal float16 results, which a real CPU does not.
+        "${run[@]}" -m pytest -q -k "not float16" tests/test_{known_values,gates}.py \
             tests/test_accuracy.py::test_{extreme_inputs,the_worst_inputs_found_are_within_bounds}
     done
 }
