@@ -48,23 +48,16 @@ def scaled_tail(a: mp.mpf) -> mp.mpf:
     return mp.ncdf(-a) * mp.exp(a * a / 2)
 
 
-def unsquashed(x: mp.mpf) -> mp.mpf:
-    """The a for which x = 4(a − 3) / (a + 3)."""
-    return 3 * (4 + x) / (4 - x)
+def exponent_over_u(scaled: Function) -> Function:
+    """log(scaled(a)) / u, as a function of x = u − 4, where u = 8a / (a + 4)."""
+    return lambda x: mp.log(scaled(4 * (4 + x) / (4 - x))) / (x + 4)
 
 
-def gelu_exponent(x: mp.mpf) -> mp.mpf:
-    a = unsquashed(x)
-    return mp.log((a + 3) * scaled_tail(a))
+def scaled_slope(a: mp.mpf) -> mp.mpf:
+    return scaled_tail(a) - a * mp.npdf(0)
 
 
-def gelu_slope_exponent(x: mp.mpf) -> mp.mpf:
-    def scaled_slope(a: mp.mpf) -> mp.mpf:
-        return scaled_tail(a) - a * mp.npdf(0)
-
-    a = unsquashed(x)
-    return mp.log(scaled_slope(a) / (mp.findroot(scaled_slope, 0.75) - a))
-
+SLOPE_ZERO = mp.findroot(scaled_slope, 0.75)
 
 POLYNOMIALS = (
     Polynomial(
@@ -78,6 +71,11 @@ POLYNOMIALS = (
         Fit(0, 0.1202, 2), Fit(0, 0.1202, 5),
     ),
     Polynomial(
+        "half_coth_series", "(h·coth h − 1) / h², for x = h²",
+        lambda x: (mp.sqrt(x) * mp.coth(mp.sqrt(x)) - 1) / x, lambda x: x,
+        Fit(0, 0.0301, 2), Fit(0, 0.0301, 5),
+    ),
+    Polynomial(
         "atanh_series", "(2·atanh(w/2) − w) / w³, for x = w²",
         lambda x: (2 * mp.atanh(mp.sqrt(x) / 2) / mp.sqrt(x) - 1) / x, lambda x: x,
         Fit(0, 0.4445, 4), Fit(0, 0.4445, 9),
@@ -88,14 +86,14 @@ POLYNOMIALS = (
         Fit(0, 1, 8), Fit(0, 1, 16),
     ),
     Polynomial(
-        "gelu_series", "log((a + 3)·Φ(−a)) + a²/2, for x = 4(a − 3) / (a + 3)",
-        gelu_exponent, lambda x: 1,
-        Fit(-4, 2.592, 10), Fit(-4, 3.416, 24),
+        "gelu_series", "(log((a/2 + 2)·Φ(−a)) + a²/2) / u, for u = 8a / (a + 4) = x + 4",
+        exponent_over_u(lambda a: (a / 2 + 2) * scaled_tail(a)), lambda x: x + 4,
+        Fit(-4, 2.23, 9), Fit(-4, 3.24, 24),
     ),
     Polynomial(
-        "gelu_slope_series", "log(gelu'(−a) / (0.7518 − a)) + a²/2, for x = 4(a − 3) / (a + 3)",
-        gelu_slope_exponent, lambda x: 1,
-        Fit(-4, 2.592, 9), Fit(-4, 3.416, 22),
+        "gelu_slope_series", "(log(2·gelu'(−a) / (1 − a/0.7518)) + a²/2) / u, for the same u and x",
+        exponent_over_u(lambda a: 2 * scaled_slope(a) / (1 - a / SLOPE_ZERO)), lambda x: x + 4,
+        Fit(-4, 2.23, 8), Fit(-4, 3.24, 21),
     ),
 )  # fmt: skip
 

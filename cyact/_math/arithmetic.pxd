@@ -3,7 +3,7 @@
 
 from cython cimport floating
 
-from cyact._math.primitives cimport HAS_FMA, UNSEEN_ZERO, choose, leading_half, mul_add
+from cyact._math.primitives cimport HAS_FMA, UNSEEN_ZERO, choose, leading_half, magnitude, mul_add
 
 
 cdef inline floating pick(floating like, double for_float, double for_double) noexcept nogil:
@@ -25,6 +25,11 @@ cdef inline floating horner(floating total, floating x, double coefficient) noex
 cdef inline floating unseen(floating constant) noexcept nogil:
     # The same number, hidden from the optimiser so that it does not split the code around it.
     return constant - <floating>UNSEEN_ZERO
+
+
+cdef inline floating flushed(floating x) noexcept nogil:
+    # x, but 0 for a subnormal where the kernels flush those. To multiply one up is slow.
+    return unseen(x)
 
 
 cdef inline floating at_least(floating x, double bound) noexcept nogil:
@@ -76,3 +81,12 @@ cdef inline floating cancelling_mul_add(floating a, floating b, floating c) noex
     if HAS_FMA:
         return mul_add(a, b, c)
     return (a * b + c) + product_error(a, b)
+
+
+cdef inline floating dominant_mul_add(floating a, floating b, floating c) noexcept nogil:
+    # a·b + c, where the product is the larger term and its rounding is one too many.
+    if HAS_FMA:
+        return mul_add(a, b, c)
+    # Where either is tiny, parts of the error would underflow.
+    cdef bint tiny = (magnitude(a) < <floating>1e-25) | (magnitude(a * b) < <floating>1e-25)
+    return a * b + (c + choose(tiny, <floating>0, product_error(a, b)))

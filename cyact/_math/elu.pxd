@@ -37,8 +37,9 @@ cdef inline floating selu_derivative(floating x) noexcept nogil:
 
 
 cdef inline floating celu(floating x, double alpha) noexcept nogil:
-    cdef floating left = <floating>alpha * expm1_of_negative(at_most(x, 0) / <floating>alpha)
-    return choose(x >= <floating>0, x, left)
+    # Just below 0 it is still x, and x / alpha may have underflowed.
+    cdef floating exponent = at_most(x, 0) / <floating>alpha
+    return choose(exponent > <floating>-1e-20, x, <floating>alpha * expm1_of_negative(exponent))
 
 
 cdef inline floating celu_derivative(floating x, double alpha) noexcept nogil:

@@ -8,11 +8,9 @@
 
 from cython cimport floating
 
-from cyact._math.arithmetic cimport (
-    affine, at_least, cancelling_mul_add, clamp, floored_square, horner, pick,
-)
+from cyact._math.arithmetic cimport affine, at_least, clamp, floored_square, horner, pick
 from cyact._math.polynomials cimport coth_series, exp_series
-from cyact._math.primitives cimport choose, low_bits_as_exponent, mul_add
+from cyact._math.primitives cimport HAS_FMA, choose, low_bits_as_exponent, mul_add
 
 
 cdef inline floating lifted(floating x) noexcept nogil:
@@ -70,11 +68,9 @@ cdef inline floating reduced(floating x, double lift) noexcept nogil:
     return mul_add(k, minus_ln2_low(x), mul_add(k, minus_ln2_high(x), x))
 
 
-cdef inline floating reduced_product(
-    floating a, floating b, floating extra, floating k
-) noexcept nogil:
-    # r for x = a·b + extra. The product is not rounded first, as e^x would magnify that |x| times.
-    return cancelling_mul_add(a, b, k * minus_ln2_high(k)) + mul_add(k, minus_ln2_low(k), extra)
+cdef inline floating roughly_reduced(floating x) noexcept nogil:
+    # r in one step, and so off by up to |x| ULP of e^x. With FMA, a float is off by |x| / 20.
+    return mul_add(octave(x, 0), <floating>-0.6931471805599453, x)
 
 
 cdef inline floating expm1_reduced(floating r) noexcept nogil:
@@ -82,7 +78,9 @@ cdef inline floating expm1_reduced(floating r) noexcept nogil:
 
 
 cdef inline floating exp_reduced(floating r) noexcept nogil:
-    return horner(horner(exp_series(r), r, 1), r, 1)
+    if HAS_FMA:
+        return horner(horner(exp_series(r), r, 1), r, 1)
+    return <floating>1 + expm1_reduced(r)  # As many steps without FMA, and more accurate.
 
 
 cdef inline floating ratio_center(floating r) noexcept nogil:
@@ -116,16 +114,21 @@ cdef inline floating lifted_exp(floating x) noexcept nogil:
 
 
 cdef inline floating exp_of_negative(floating x) noexcept nogil:
-    # e^x for x ≤ 0, or 0 from a little below the smallest normal number.
+    # e^x for an x ≤ 0 that has been rounded, such as a score minus the largest. That rounding is
+    # worth |x| ULP, so r may be rough. It is 0 from a little below the smallest normal number.
     cdef floating inside = at_least(x, pick(x, -88, -709))
-    return octave_power(inside, 0) * exp_reduced(reduced(inside, 0))
+    cdef floating r = reduced(inside, 0)
+    if floating is float:
+        if HAS_FMA:
+            r = roughly_reduced(inside)
+    return octave_power(inside, 0) * exp_reduced(r)
 
 
 cdef inline floating expm1_of_negative(floating x) noexcept nogil:
-    # e^x − 1 for x ≤ 0.
+    # e^x − 1 for x ≤ 0. Beside the 1, a rough e^x is good enough.
     cdef floating inside = at_least(x, -40)
     cdef floating power = octave_power(inside, 0)
-    return mul_add(power, expm1_reduced(reduced(inside, 0)), power - <floating>1)
+    return mul_add(power, expm1_reduced(roughly_reduced(inside)), power - <floating>1)
 
 
 cdef inline floating exp(floating x) noexcept nogil:

@@ -4,57 +4,57 @@
 from cython cimport floating
 
 from cyact._math.arithmetic cimport (
-    affine, at_least, at_most, cancelling_mul_add, clamp, pick, product_error,
+    affine, at_least, at_most, cancelling_mul_add, clamp, dominant_mul_add, flushed, pick,
+    product_error,
 )
 from cyact._math.exponential cimport (
-    expm1_reduced, lowered, octave, octave_power, plus_lifted, ratio_above, ratio_below,
-    reduced_product,
+    expm1_reduced, lowered, minus_ln2_high, minus_ln2_low, octave, octave_power, plus_lifted,
+    plus_lowered, ratio_above, ratio_below,
 )
 from cyact._math.polynomials cimport gelu_series, gelu_slope_series
-from cyact._math.primitives cimport choose, magnitude, mul_add
-from cyact._math.sigmoids cimport gate_slope
-
-
-cdef inline floating bell_distance(floating x) noexcept nogil:
-    # |x|, up to where the lifted bell is exactly 0.
-    return at_most(magnitude(x), pick(x, 14.014, 37.928))
-
-
-cdef inline floating lifted_bell(floating factor, floating a, floating shift) noexcept nogil:
-    # factor·exp(shift − a²/2)
-    cdef floating half = a * <floating>-0.5
-    cdef floating exponent = mul_add(half, a, shift)
-    cdef floating r = reduced_product(half, a, shift, octave(exponent, 16))
-    return mul_add(factor, expm1_reduced(r), factor) * octave_power(exponent, 16)
+from cyact._math.primitives cimport HAS_FMA, choose, magnitude, mul_add
 
 
 cdef inline floating squashed(floating a) noexcept nogil:
-    # As a function of this, what the bell leaves to fit is a short polynomial. The 8 keeps it
-    # normal whenever a is.
-    return <floating>8 * a / (a + <floating>3)
+    # 8a / (a + 4). As a function of this, what the bell leaves to fit is a short polynomial.
+    return (a + a) / affine(a, 0.25, 1)
+
+
+cdef inline floating lifted_bell(floating factor, floating a, floating slope) noexcept nogil:
+    # factor·exp(slope·u − a²/2), where u is the squashed a. Callers cap a where this is 0.
+    cdef floating half = a * <floating>-0.5
+    cdef floating exponent = mul_add(slope, squashed(a), half * a)
+    cdef floating k = octave(exponent, 16)
+    cdef floating r = mul_add(slope, squashed(a), mul_add(half, a, k * minus_ln2_high(a)))
+    cdef floating lost = product_error(half, a) + product_error(slope, squashed(a))
+    r = mul_add(k, minus_ln2_low(a), r if HAS_FMA else r + lost)
+    return mul_add(factor, expm1_reduced(r), factor) * octave_power(exponent, 16)
 
 
 cdef inline floating gelu(floating x) noexcept nogil:
-    # max(x, 0) − a·Φ(−a) with a = |x|. The second term is u·exp(g − a²/2) / 8, where u is the
-    # squashed a, and g stays within 1 of 0.
-    cdef floating a = bell_distance(x)
+    # max(x, 0) − a·Φ(−a) with a = |x|. The second term is u/4·exp(slope·u − a²/2).
+    cdef floating a = at_most(magnitude(x), pick(x, 13.983, 37.912))
     cdef floating tail = lifted_bell(squashed(a), a, gelu_series(squashed(a) - <floating>4))
-    return mul_add(tail, lowered(<floating>-0.125), at_least(x, -0.0))
+    cdef floating result = mul_add(tail, lowered(<floating>-0.25), at_least(x, -0.0))
+    if HAS_FMA:
+        return result
+    return choose(a < <floating>1e-30, x * <floating>0.5, result)  # The tail alone may underflow.
 
 
 cdef inline floating gelu_derivative(floating x) noexcept nogil:
-    # The slope at −a is (0.7518 − a)·exp(g − a²/2), and the slopes at ±a add up to 1.
-    cdef floating a = bell_distance(x)
-    cdef floating shift = gelu_slope_series(squashed(a) - <floating>4)
-    cdef floating left = lowered(lifted_bell(<floating>0.7517915246935645 - a, a, shift))
-    return choose(x > <floating>0, <floating>1 - left, left)
+    # The slope at −a is (1 − a/0.7518)/2·exp(slope·u − a²/2), and the slopes at ±a add up to 1.
+    cdef floating a = at_most(magnitude(x), pick(x, 14.047, 37.939))
+    cdef floating left = lifted_bell(
+        affine(a, -0.6650779951314343, 0.5), a, gelu_slope_series(squashed(a) - <floating>4)
+    )
+    return choose(x > <floating>0, <floating>1 - lowered(left), lowered(left))
 
 
 # gelu_tanh(x) = x·σ(z), with z = x·(c1 + c3·x²).
 
-cdef inline floating cubic_inside(floating x) noexcept nogil:
-    # From where the lifted e^z is exactly 0 to where σ(z) and the slope round to 1.
-    return clamp(x, pick(x, -10.49, -21.266), pick(x, 5.9, 7.75))
+cdef inline floating cubic_vanishing(floating like) noexcept nogil:
+    # The x at which the lifted e^z is exactly 0.
+    return pick(like, -10.49, -21.266)
 
 
 cdef inline floating cubic_factor(floating x) noexcept nogil:
@@ -70,7 +70,9 @@ cdef inline floating cubic_reduced(floating x) noexcept nogil:
     lost += affine(x * x, pick(x, 2.3988323959931355e-09, -6.175149918155315e-19),
                    pick(x, 4.96144948071176e-06, 1.7885919910836427e-14))
     lost = mul_add(c3, product_error(x, x), lost)
-    return reduced_product(x, factor, x * lost, octave(x * factor, 16))
+    cdef floating k = octave(x * factor, 16)
+    return mul_add(k, minus_ln2_low(x),
+                   mul_add(x, lost, cancelling_mul_add(x, factor, k * minus_ln2_high(x))))
 
 
 cdef inline floating cubic_above(floating x) noexcept nogil:
@@ -78,18 +80,20 @@ cdef inline floating cubic_above(floating x) noexcept nogil:
 
 
 cdef inline floating gelu_tanh(floating x) noexcept nogil:
-    cdef floating inside = cubic_inside(x)
+    cdef floating inside = clamp(x, cubic_vanishing(x), pick(x, 5.9, 7.75))  # Then σ(z) is 1.
     cdef floating above = cubic_above(inside)
-    cdef floating result = inside * above / plus_lifted(above, ratio_below(cubic_reduced(inside)))
-    return choose(x > inside, x, result)
+    cdef floating total = plus_lifted(above, ratio_below(cubic_reduced(inside)))
+    return choose(x > inside, x, flushed(inside) * above / total)
 
 
 cdef inline floating gelu_tanh_derivative(floating x) noexcept nogil:
-    cdef floating inside = cubic_inside(x)
-    cdef floating r = cubic_reduced(inside)
-    # x·z' = 3z − 2·c1·x, and z = k·ln 2 + r is known better than a second cubic would be.
-    cdef floating gain = mul_add(
-        octave(inside * cubic_factor(inside), 16), <floating>2.0794415416798357,
-        mul_add(r, <floating>3, inside * <floating>-3.1915382432114616),
+    # σ·(1 + x·z'·(1 − σ)) at −|x|, where 1 − σ does not cancel. The slopes at ±x add up to 1.
+    cdef floating inside = at_least(-magnitude(x), cubic_vanishing(x))
+    cdef floating above = cubic_above(inside)
+    cdef floating gate = above / plus_lowered(ratio_below(cubic_reduced(inside)), above)
+    cdef floating gain = inside * dominant_mul_add(
+        inside * inside, <floating>0.21406444881780073, <floating>1.5957691216057308
     )
-    return gate_slope(cubic_above(inside), ratio_below(r), gain)
+    cdef floating shut = mul_add(gate, lowered(<floating>-1), <floating>1)
+    cdef floating left = lowered(gate * dominant_mul_add(gain, shut, <floating>1))
+    return choose(x > <floating>0, <floating>1 - left, left)

@@ -41,6 +41,19 @@ cdef inline floating coth_series(floating x) noexcept nogil:
     return p
 
 
+cdef inline floating half_coth_series(floating x) noexcept nogil:
+    # (h·coth h − 1) / h², for x = h²
+    cdef floating p
+    if floating is float:  # On [0, 0.0301], within 0.02 eps.
+        p = affine(x, -0.02213374, 0.3333325)
+    else:  # On [0, 0.0301], within 0.00 eps.
+        p = affine(x, 2.118634668331106e-05, -0.00021163388184688623)
+        p = horner(p, x, 0.002116402021167157)
+        p = horner(p, x, -0.022222222221594874)
+        p = horner(p, x, 0.333333333333332)
+    return p
+
+
 cdef inline floating atanh_series(floating x) noexcept nogil:
     # (2·atanh(w/2) − w) / w³, for x = w²
     cdef floating p, odd
@@ -91,77 +104,74 @@ cdef inline floating tanh_series(floating x) noexcept nogil:
 
 
 cdef inline floating gelu_series(floating x) noexcept nogil:
-    # log((a + 3)·Φ(−a)) + a²/2, for x = 4(a − 3) / (a + 3)
+    # (log((a/2 + 2)·Φ(−a)) + a²/2) / u, for u = 8a / (a + 4) = x + 4
     cdef floating p, odd
-    if floating is float:  # On [-4, 2.592], within 0.24 eps.
-        p = affine(x * x, -8.493912e-09, 7.9605365e-07)
-        p = horner(p, x * x, -5.8427213e-05)
-        p = horner(p, x * x, 0.004466982)
-        odd = affine(x * x, -1.3429738e-09, 1.02341424e-07)
-        odd = horner(odd, x * x, -6.7105148e-06)
-        odd = horner(odd, x * x, 0.00065508054)
+    if floating is float:  # On [-4, 2.23], within 0.33 eps.
+        p = affine(x * x, 1.3818049e-09, -1.2701665e-07)
+        p = horner(p, x * x, 4.7432623e-06)
+        p = horner(p, x * x, 0.00030822607)
+        odd = affine(x * x, -8.338733e-09, 1.0619402e-06)
+        odd = horner(odd, x * x, -0.00010910074)
         p = mul_add(odd, x, p)
-        p = horner(p, x, -0.17464796)
-        p = horner(p, x, -0.31596673)
-    else:  # On [-4, 3.416], within 0.34 eps.
-        p = affine(x * x, -2.499355665980626e-21, 3.7781419791219216e-19)
-        p = horner(p, x * x, -2.833209570741186e-17)
-        p = horner(p, x * x, 1.341982895378003e-15)
-        p = horner(p, x * x, -3.6829693264244735e-14)
-        p = horner(p, x * x, -3.409340502819203e-13)
-        p = horner(p, x * x, 1.2788281790906464e-10)
-        p = horner(p, x * x, -1.1393535106876142e-08)
-        p = horner(p, x * x, 8.20210575168534e-07)
-        p = horner(p, x * x, -5.851158358480834e-05)
-        p = horner(p, x * x, 0.0044670895345138234)
-        odd = affine(x * x, -2.4508789951184935e-22, 2.2317133236539584e-20)
-        odd = horner(odd, x * x, -1.8139692931127729e-19)
-        odd = horner(odd, x * x, -1.0586191866055557e-16)
-        odd = horner(odd, x * x, 1.1480958783091072e-14)
-        odd = horner(odd, x * x, -7.804979773983258e-13)
-        odd = horner(odd, x * x, 4.280668999720362e-11)
-        odd = horner(odd, x * x, -2.1322519091333947e-09)
-        odd = horner(odd, x * x, 1.0862281390607636e-07)
-        odd = horner(odd, x * x, -6.734591986914239e-06)
-        odd = horner(odd, x * x, 0.0006551235329717402)
+        p = horner(p, x, 0.010559376)
+        p = horner(p, x, -0.24345179)
+    else:  # On [-4, 3.24], within 0.05 eps.
+        p = affine(x * x, 7.264846013698575e-23, -3.0376306422769256e-21)
+        p = horner(p, x * x, -4.3178181859141164e-19)
+        p = horner(p, x * x, 7.759870007702188e-17)
+        p = horner(p, x * x, -7.708862612876733e-15)
+        p = horner(p, x * x, 6.120450336040911e-13)
+        p = horner(p, x * x, -4.241682686390476e-11)
+        p = horner(p, x * x, 2.613786713215259e-09)
+        p = horner(p, x * x, -1.3786927954635405e-07)
+        p = horner(p, x * x, 4.780274589547043e-06)
+        p = horner(p, x * x, 0.00030818286422068855)
+        odd = affine(x * x, 2.6862044471694616e-23, -3.652313117500925e-21)
+        odd = horner(odd, x * x, 3.0508553982785576e-19)
+        odd = horner(odd, x * x, -2.0602447719380832e-17)
+        odd = horner(odd, x * x, 1.196210997967147e-15)
+        odd = horner(odd, x * x, -5.868254936808021e-14)
+        odd = horner(odd, x * x, 2.1415850076052907e-12)
+        odd = horner(odd, x * x, -1.49029772749059e-11)
+        odd = horner(odd, x * x, -7.52266551342907e-09)
+        odd = horner(odd, x * x, 1.0557714577500896e-06)
+        odd = horner(odd, x * x, -0.00010908915121495847)
         p = mul_add(odd, x, p)
-        p = horner(p, x, -0.1746479823956551)
-        p = horner(p, x, -0.3159667522822946)
+        p = horner(p, x, 0.010559373093226977)
+        p = horner(p, x, -0.24345178135185006)
     return p
 
 
 cdef inline floating gelu_slope_series(floating x) noexcept nogil:
-    # log(gelu'(−a) / (0.7518 − a)) + a²/2, for x = 4(a − 3) / (a + 3)
+    # (log(2·gelu'(−a) / (1 − a/0.7518)) + a²/2) / u, for the same u and x
     cdef floating p, odd
-    if floating is float:  # On [-4, 2.592], within 0.20 eps.
-        p = affine(x * x, -2.3720124e-09, 2.0681763e-07)
-        p = horner(p, x * x, -2.8072935e-05)
-        p = horner(p, x * x, 0.005037339)
-        odd = affine(x * x, -2.4466837e-08, 2.1969543e-06)
-        odd = horner(odd, x * x, -0.00010279765)
+    if floating is float:  # On [-4, 2.23], within 0.19 eps.
+        p = affine(x, 6.0049876e-09, -1.0353342e-08)
+        p = horner(p, x, -4.8343213e-07)
+        p = horner(p, x, 5.0231347e-06)
+        p = horner(p, x, -3.076218e-06)
+        p = horner(p, x, -0.00053818384)
+        p = horner(p, x, 0.008765546)
+        p = horner(p, x, -0.09097057)
+    else:  # On [-4, 3.24], within 0.25 eps.
+        p = affine(x * x, 5.187123758016413e-22, -6.975112648923654e-20)
+        p = horner(p, x * x, 5.210638097771122e-18)
+        p = horner(p, x * x, -4.587462155365059e-17)
+        p = horner(p, x * x, -4.579606602108937e-14)
+        p = horner(p, x * x, 6.588066897225684e-12)
+        p = horner(p, x * x, -4.3348338780635133e-10)
+        p = horner(p, x * x, -6.037810501537782e-09)
+        p = horner(p, x * x, 5.00751986669601e-06)
+        p = horner(p, x * x, -0.000538163345225366)
+        odd = affine(x * x, 3.655508588652777e-21, -1.0465264227076448e-19)
+        odd = horner(odd, x * x, -3.8002549472990075e-17)
+        odd = horner(odd, x * x, 5.224868261609697e-15)
+        odd = horner(odd, x * x, -2.2059009599688005e-13)
+        odd = horner(odd, x * x, -2.658112172218455e-11)
+        odd = horner(odd, x * x, 5.7552662341885135e-09)
+        odd = horner(odd, x * x, -4.795130762146496e-07)
+        odd = horner(odd, x * x, -3.087321131696233e-06)
         p = mul_add(odd, x, p)
-        p = horner(p, x, -0.0627096)
-        p = horner(p, x, -0.737522)
-    else:  # On [-4, 3.416], within 0.50 eps.
-        p = affine(x * x, 3.708520389061259e-21, -7.092583120282751e-20)
-        p = horner(p, x * x, -2.982073383546096e-17)
-        p = horner(p, x * x, 3.777690609030237e-15)
-        p = horner(p, x * x, -2.965726404059588e-13)
-        p = horner(p, x * x, 2.0961693218029092e-11)
-        p = horner(p, x * x, -1.739635269019389e-09)
-        p = horner(p, x * x, 1.9519021957102818e-07)
-        p = horner(p, x * x, -2.801624520187548e-05)
-        p = horner(p, x * x, 0.005037251011522898)
-        odd = affine(x * x, 5.142462044005392e-23, 3.9080165870096714e-20)
-        odd = horner(odd, x * x, -3.802527476288042e-18)
-        odd = horner(odd, x * x, 5.0247653707724476e-17)
-        odd = horner(odd, x * x, 2.124041924425025e-14)
-        odd = horner(odd, x * x, -3.1668133017999315e-12)
-        odd = horner(odd, x * x, 3.1989812726384814e-10)
-        odd = horner(odd, x * x, -2.8089433500951233e-08)
-        odd = horner(odd, x * x, 2.2095786699569795e-06)
-        odd = horner(odd, x * x, -0.0001028089676467544)
-        p = mul_add(odd, x, p)
-        p = horner(p, x, -0.06270960152812882)
-        p = horner(p, x, -0.7375219835130907)
+        p = horner(p, x, 0.008765552348821991)
+        p = horner(p, x, -0.09097057372689528)
     return p

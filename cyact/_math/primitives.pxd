@@ -31,16 +31,18 @@ cdef extern from *:
 
     /* GCC turns a clamp to a constant into eight instructions, and a clamp to a bound that it
        cannot see into two. It cannot see this zero, since a function might write to it. */
-    #if defined(__GNUC__) && !defined(__clang__)
-    static float cyact_unseen_zero;
-    static __attribute__((used)) void cyact_set_unseen_zero(float x) { cyact_unseen_zero = x; }
+    #if defined(CYACT_UNSEEN_ZERO)
+    #elif defined(__GNUC__) && !defined(__clang__)
+    static float cyact_zero;
+    static __attribute__((used)) void cyact_set_zero(float x) { cyact_zero = x; }
+    #define CYACT_UNSEEN_ZERO cyact_zero
     #else
-    #define cyact_unseen_zero 0.0f
+    #define CYACT_UNSEEN_ZERO 0.0f
     #endif
     """
     const bint HAS_FMA "CYACT_HAS_FMA"
     const size_t WIDEST_MASK "CYACT_WIDEST_MASK"
-    const float UNSEEN_ZERO "cyact_unseen_zero"
+    const float UNSEEN_ZERO "CYACT_UNSEEN_ZERO"
 
 
 cdef union FloatBits:

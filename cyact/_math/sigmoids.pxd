@@ -4,14 +4,17 @@
 
 from cython cimport floating
 
-from cyact._math.arithmetic cimport at_least, at_most, clamp, pick, stretched, times
+from cyact._math.arithmetic cimport (
+    affine, at_least, at_most, clamp, dominant_mul_add, floored_square, flushed, horner, pick,
+    stretched, times,
+)
 from cyact._math.exponential cimport (
-    exp_above, exp_below, lifted, lifted_exp, lowered, octave_power, plus_lifted, plus_lowered,
-    ratio_above, ratio_center, reduced, vanishing,
+    exp_above, exp_below, lifted, lifted_exp, lowered, plus_lifted, plus_lowered, rounder,
+    vanishing,
 )
 from cyact._math.logarithm cimport lifted_log1p_of_decay
-from cyact._math.polynomials cimport tanh_series
-from cyact._math.primitives cimport choose, magnitude, mul_add, with_sign
+from cyact._math.polynomials cimport half_coth_series, tanh_series
+from cyact._math.primitives cimport choose, low_bits_as_exponent, magnitude, mul_add, with_sign
 
 
 cdef inline floating saturated(floating like) noexcept nogil:
@@ -46,12 +49,15 @@ cdef inline floating sigmoid_derivative_from_output(floating y) noexcept nogil:
 
 
 cdef inline floating tanh(floating x) noexcept nogil:
-    # (e − 1) / (e + 1) with e = exp(2|x|) = 2^k·(c + r) / (c − r). At k = 0 it is just r / c.
-    cdef floating exponent = at_most(magnitude(x + x), saturated(x))
-    cdef floating r = reduced(exponent, -1)
-    cdef floating excess = octave_power(exponent, -1) - <floating>0.5
-    cdef floating above = ratio_above(r)
-    return with_sign(mul_add(excess, above, r) / mul_add(excess, above, ratio_center(r)), x)
+    # (e − 1) / (e + 1) with e = exp(2|x|) = 2^k·(c + h) / (c − h), where h is half the usual r.
+    # At k = 0 that is just h / c. Errors in h count for less as k grows, so one step finds it.
+    cdef floating size = at_most(magnitude(x), 20)
+    cdef floating shifted = affine(size, 2.8853900817779268, rounder(x, -1))
+    cdef floating h = mul_add(shifted - rounder(x, -1), <floating>-0.34657359027997264, size)
+    cdef floating c = horner(half_coth_series(floored_square(h)), floored_square(h), 1)
+    cdef floating excess = low_bits_as_exponent(shifted) - <floating>0.5
+    cdef floating result = mul_add(excess, c + h, h) / mul_add(excess, c + h, c)
+    return result * with_sign(<floating>1, x)
 
 
 cdef inline floating tanh_derivative(floating x) noexcept nogil:
@@ -100,24 +106,22 @@ cdef inline floating log_sigmoid_derivative(floating x) noexcept nogil:
 
 
 cdef inline floating swish(floating x, double beta) noexcept nogil:
-    if beta != 1:
-        return times(sigmoid(stretched(x, beta)), x)
     # Multiplying before dividing keeps the tail, where x·σ(x) is normal and σ(x) is not.
-    cdef floating inside = unsaturated(x)
-    cdef floating above = exp_above(inside)
-    cdef floating result = inside * above / plus_lifted(above, exp_below(inside))
-    return choose(x > inside, x, result)
-
-
-cdef inline floating gate_slope(floating above, floating below, floating gain) noexcept nogil:
-    # The slope σ·(1 + gain·(1 − σ)) of x·σ(z), for gain = x·z' and a lifted e^z = above / below.
-    cdef floating total = plus_lifted(above, below)
-    return above * mul_add(lifted(below), gain, total) / (total * total)
+    cdef floating z = unsaturated(stretched(x, beta))
+    cdef floating above = exp_above(z)
+    cdef floating total = plus_lifted(above, exp_below(z))
+    if beta == 1:
+        return choose(x > z, x, flushed(z) * above / total)
+    # With another beta, x may be so large that only the tail can do so.
+    cdef floating early = choose(z < <floating>-20, lifted(<floating>1), <floating>1)
+    return times(early * above / total, x) / early
 
 
 cdef inline floating swish_derivative(floating x, double beta) noexcept nogil:
+    # σ·(1 + z·(1 − σ)), over one denominator.
     cdef floating z = unsaturated(stretched(x, beta))
-    return gate_slope(exp_above(z), exp_below(z), z)
+    cdef floating total = plus_lifted(exp_above(z), exp_below(z))
+    return exp_above(z) * mul_add(lifted(exp_below(z)), z, total) / (total * total)
 
 
 cdef inline floating mish(floating x) noexcept nogil:
@@ -125,7 +129,8 @@ cdef inline floating mish(floating x) noexcept nogil:
     cdef floating inside = clamp(x, vanishing(x), pick(x, 11, 22))
     cdef floating e = lifted_exp(inside)
     cdef floating square = e * lowered(e)
-    cdef floating x_n = mul_add(inside, e + e, inside * square)  # Rounding n first costs 1 ULP.
+    # Rounding n first would cost 1 ULP.
+    cdef floating x_n = dominant_mul_add(flushed(inside), e + e, flushed(inside) * square)
     cdef floating result = x_n / plus_lifted(square + (e + e), <floating>2)
     return choose(x > inside, x, result)
 
