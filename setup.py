@@ -60,6 +60,7 @@ def math_module(name: str) -> str:
 
 def render_templates() -> None:
     context = runpy.run_path(str(PACKAGE / "_table.py"))
+    context.update(runpy.run_path(str(PACKAGE / "_exports.py")))
     context.update(names=names, doubles=doubles, math_module=math_module)
     for template in PACKAGE.rglob("*.in"):
         renderer = Tempita.Template(template.read_text("utf-8"), name=str(template))

@@ -9,8 +9,8 @@ except ImportError as error:
     if not (error.name or "").startswith("cyact._core"):
         raise
     raise ImportError(
-        f"The cyact in {__path__[0]} is not built. Run `pip install -e .` in the checkout, or start "
-        "Python in another folder to use an installed cyact."
+        f"The cyact in {__path__[0]} is not built. Run `pip install -e .` in the checkout, or "
+        "start Python in another folder to use an installed cyact."
     ) from None
 
 from cyact._api import activations, gates, losses, output_layer, threadpool_hook

@@ -110,31 +110,3 @@ def all_forms() -> list[Form]:
         Form(name + suffix, suffix, ("y", "grad"), parameters)
         for name, parameters in FROM_OUTPUT.items()
     ]
-
-
-class Export(NamedTuple):
-    """A row operation or a loss, as cyact.kernels offers it."""
-
-    name: str
-    loops: str
-    inputs: tuple[str, ...]
-    outputs: tuple[str, ...]
-    is_loss: bool = False  # It returns the summed loss.
-
-
-_LOSS_FORMS = {"": (), "_and_gradient": ("gradient",), "_gradient_and_hessian": ("gradient", "hessian")}
-ELEMENT_LOSSES = [
-    Export(loss + suffix, loss + suffix, ("scores", "target"), outputs, len(outputs) < 2)
-    for loss in ("squared_error", "logistic_loss")
-    for suffix, outputs in _LOSS_FORMS.items()
-]
-ROW_EXPORTS = [
-    Export("softmax", "softmax", ("x",), ("out",)),
-    Export("log_softmax", "log_softmax", ("x",), ("out",)),
-    Export("logsumexp", "log_softmax", ("x",), ("totals",)),
-    Export("softmax_backward", "softmax_backward", ("y", "grad"), ("out",)),
-    Export("log_softmax_backward", "log_softmax_backward", ("y", "grad"), ("out",)),
-] + [
-    Export("cross_entropy" + suffix, "cross_entropy_of_labels", ("scores", "labels"), outputs, len(outputs) < 2)
-    for suffix, outputs in _LOSS_FORMS.items()
-]

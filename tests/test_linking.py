@@ -12,7 +12,7 @@ from consumers import BUILDING_BLOCKS, EVERY_BUILD, FORMS, ROLES, build, load, s
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cyact
-from cyact._table import ELEMENT_LOSSES, ROW_EXPORTS
+from cyact._exports import ELEMENT_LOSSES, ROW_EXPORTS
 
 pytest.importorskip("setuptools")
 

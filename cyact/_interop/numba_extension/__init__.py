@@ -13,7 +13,8 @@ from numba.extending import overload
 
 import cyact
 from cyact._core.from_numba import SYMBOLS, Function
-from cyact._table import ROW_EXPORTS, Parameter, all_forms
+from cyact._exports import ROW_EXPORTS
+from cyact._table import Parameter, all_forms
 
 from .intrinsics import symbol_of
 from .overloads import Overload
