@@ -157,8 +157,9 @@ def _gated_loop(name: str, backward: bool) -> tuple[Any, tuple[float, ...]]:
     """A built-in's loop, and its default parameters."""
     parameters = ROWS[name].slope_parameters if backward else ROWS[name].parameters
     inputs = ("gate", "value", "grad") if backward else ("gate", "value")
-    loop = Elementwise(f"gated_{name}" + "_backward" * backward, inputs, parameters, 2, 1 + backward)
-    return loop, tuple(parameter.default for parameter in parameters)
+    loop_name = f"gated_{name}_backward" if backward else f"gated_{name}"
+    loop = Elementwise(loop_name, inputs, parameters, leading=2, outputs=1 + backward)
+    return loop, loop.defaults
 
 
 def _compiled(activation: "str | Activation", backward: bool) -> tuple[Any, tuple] | None:

@@ -168,7 +168,8 @@ cdef object new_scalar(double value, cnp.dtype dtype):
 
 
 cdef cnp.dtype promoted_dtype(tuple values, list arrays, Py_ssize_t count):
-    # Of the first `count` values, which `arrays` holds converted. Python's numbers take the arrays' dtype.
+    # Of the first `count` values, which `arrays` holds converted.
+    # Python's numbers take the arrays' dtype.
     cdef cnp.dtype result = None, dtype
     cdef Py_ssize_t k
     for k in range(count):

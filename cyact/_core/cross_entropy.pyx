@@ -145,6 +145,7 @@ cdef class CrossEntropy(Loss):
         job.settings[<int>GRADIENT_SCALE], job.ignored_label = self.reduced(1), self.ignored
         attach(&job.operands[<int>FIRST], scores, ndim, precision, False)
         attach_per_row(&job.operands[<int>ROW_WEIGHTS], weights, scores, axes, precision, False)
+        job.labels_suffice = not self.skips_rows
         if self.has_labels:
             attach_per_row(&job.operands[<int>LABELS], target, scores, axes, DOUBLE, False)
         else:

@@ -6,13 +6,14 @@ cimport cython
 cimport numpy as cnp
 
 from cyact._core.arguments cimport (
-    apart_from, as_array, as_real, attach, is_dense, new_scalar, precision_of, promoted_dtype,
+    apart_from, as_array, as_real, attach, format_of, new_scalar, precision_of, promoted_dtype,
     require_broadcast, result_array, returned, shape_of, working_dtype,
 )
 from cyact._core.cyact_pool cimport thread_limit
 from cyact._core.dense cimport WORTH_A_VIEW, map_views
 from cyact._core.elements cimport ElementJob, run_elements, run_packed
-from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop
+from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop, item_bytes
+from cyact._core.layout cimport BFLOAT16, Format
 from cyact._core.parameters cimport Domain, check_parameter
 from cyact._loops.interface cimport MOST_PARAMETERS, ElementLoop
 
@@ -48,6 +49,21 @@ cdef inline bint is_same_or_apart(cnp.ndarray a, cnp.ndarray b, Py_ssize_t size)
     return a.data == b.data or a.data + size <= b.data or b.data + size <= a.data
 
 
+cdef inline bint is_like(other, cnp.ndarray x) noexcept:
+    # A plain array with the shape and the type of x, and contiguous in the same order.
+    if not cnp.PyArray_CheckExact(other):
+        return False
+    cdef cnp.ndarray array = <cnp.ndarray>other
+    return (cnp.PyArray_TYPE(array) == cnp.PyArray_TYPE(x) and cnp.PyArray_ISBEHAVED_RO(array)
+            and cnp.PyArray_FLAGS(array) & cnp.PyArray_FLAGS(x)
+            & (cnp.NPY_ARRAY_C_CONTIGUOUS | cnp.NPY_ARRAY_F_CONTIGUOUS)
+            and (array is x or cnp.PyArray_SAMESHAPE(array, x)))
+
+
+cdef inline flat(cnp.ndarray array):
+    return cnp.PyArray_Ravel(array, cnp.NPY_ANYORDER)
+
+
 @cython.final
 cdef class Elementwise:
     """An element loop, with the names of its inputs and the table's rows for its parameters.
@@ -55,18 +71,19 @@ cdef class Elementwise:
     The first `leading` inputs broadcast together to the result's shape. The rest broadcast to it.
     """
 
-    cdef ElementLoop loops[2]
+    cdef ElementLoop loops[4]
     cdef tuple inputs, encoded_names
-    cdef readonly tuple parameter_names
+    cdef readonly tuple parameter_names, defaults
     cdef Domain domains[<int>MOST_PARAMETERS]
     cdef int leading, promoting, outputs
 
     def __init__(self, str name, tuple inputs, tuple parameters=(), leading=1, outputs=1):
-        self.loops[0] = <ElementLoop>find_loop(name, SINGLE)
-        self.loops[1] = <ElementLoop>find_loop(name, DOUBLE)
+        for precision in range(4):
+            self.loops[precision] = <ElementLoop>find_loop(name, <Precision>precision)
         self.inputs, self.leading, self.outputs = inputs, leading, outputs
         self.promoting = len(inputs) - ("alpha" in inputs)  # Parameters never change the dtype.
         self.parameter_names = tuple([parameter.name for parameter in parameters])
+        self.defaults = tuple([parameter.default for parameter in parameters])
         self.encoded_names = tuple([parameter.name.encode() for parameter in parameters])
         for k, parameter in enumerate(parameters):
             self.domains[k] = DOMAINS.index(parameter.domain)
@@ -99,20 +116,24 @@ cdef class Elementwise:
         return new_scalar(x, working_dtype(DOUBLE))
 
     cdef on_dense(self, first, other, out, tuple given):
-        # The usual call: C-contiguous arrays of one shape and precision. None for any other.
-        cdef Precision precision = <Precision>is_dense(first, cnp.NPY_DOUBLE)
-        cdef int number = cnp.NPY_DOUBLE if precision == DOUBLE else cnp.NPY_FLOAT
-        if not (is_dense(first, number) and is_dense(other, number)
-                and (out is None or is_dense(out, number))):
+        # The usual call: contiguous arrays of one shape, order and float type. None for any other.
+        if not cnp.PyArray_CheckExact(first):
             return None
-        cdef cnp.ndarray x = <cnp.ndarray>first, second = <cnp.ndarray>other
-        if x is not second and not cnp.PyArray_SAMESHAPE(x, second):
+        cdef cnp.ndarray x = <cnp.ndarray>first
+        cdef Format format = format_of(x.descr)
+        if format > BFLOAT16 or not (is_like(x, x) and (other is x or is_like(other, x))
+                                     and (out is None or is_like(out, x))):
             return None
 
+        cdef cnp.ndarray second = <cnp.ndarray>other
         cdef double[<int>MOST_PARAMETERS] parameters
-        cdef Kernel kernel = self.kernel(precision, given, parameters)
+        cdef Kernel kernel = self.kernel(precision_of(x.descr), given, parameters)
+        cdef Precision precision = <Precision>format
+        if precision > DOUBLE and (self.loops[<int>precision] == NULL or given != self.defaults):
+            return None
+        kernel.loop, kernel.precision = self.loops[<int>precision], precision
         cdef cnp.ndarray result = result_array(out, x, x.descr)
-        cdef Py_ssize_t n = cnp.PyArray_SIZE(x), size = n * (4 << precision)
+        cdef Py_ssize_t n = cnp.PyArray_SIZE(x), size = n * item_bytes(precision)
         if not (is_same_or_apart(x, result, size) and is_same_or_apart(second, result, size)):
             return None
         cdef void* arrays[3]
@@ -120,13 +141,13 @@ cdef class Elementwise:
         arrays[kernel.inputs] = result.data
         if n < WORTH_RELEASING_THE_GIL:
             run_packed(&kernel, arrays, n, 1)
-        elif n < WORTH_A_VIEW:
+        elif n < WORTH_A_VIEW or precision > DOUBLE:
             with nogil:
                 run_packed(&kernel, arrays, n, thread_limit())
         elif precision == SINGLE:
-            map_views[float](&kernel, x.ravel(), second.ravel(), result.ravel())
+            map_views[float](&kernel, flat(x), flat(second), flat(result))
         else:
-            map_views[double](&kernel, x.ravel(), second.ravel(), result.ravel())
+            map_views[double](&kernel, flat(x), flat(second), flat(result))
         return returned(result, out)
 
     cpdef list general(self, tuple values, tuple outs, tuple given):

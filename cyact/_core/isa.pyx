@@ -61,4 +61,6 @@ LOOPS = import_module(f"cyact._loops.{CHOSEN}").LOOPS
 
 
 cdef void* find_loop(str name, Precision precision) except? NULL:
-    return <void*><size_t>LOOPS[name][precision]
+    # NULL if there is none for a half type.
+    addresses = LOOPS[name]
+    return <void*><size_t>(addresses[precision] if precision < len(addresses) else 0)

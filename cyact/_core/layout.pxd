@@ -6,7 +6,7 @@ cdef enum:
     MOST_OPERANDS = 8
 
 cdef enum Format:
-    FLOAT32  # The first two match Precision.
+    FLOAT32  # The first four match Precision.
     FLOAT64
     FLOAT16
     BFLOAT16

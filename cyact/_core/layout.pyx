@@ -9,9 +9,10 @@ cdef Copy copy = <Copy>find_loop("copy", SINGLE)
 cdef Convert[2][2][<int>FORMATS] converters  # By direction, precision and format.
 cdef int[<int>FORMATS] itemsizes = [4, 8, 2, 2, 1, 1, 2, 4, 8, 1, 2, 4, 8]
 
-for format, name in enumerate(
-    "float32 float64 float16 bfloat16 bool int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()
-):
+for format, name in enumerate((
+    "float32", "float64", "float16", "bfloat16", "bool",
+    "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+)):
     for precision in SINGLE, DOUBLE:
         if format != precision:
             converters[0][precision][format] = <Convert>find_loop(f"read_{name}", precision)

@@ -53,16 +53,17 @@ cdef double summed(Kernel kernel, void** arrays, Py_ssize_t n) except? -1 nogil:
     return total
 
 
-cdef double checked_loss(Kernel kernel, void** arrays, Py_ssize_t n, bint logistic) except? -1 nogil:
+cdef double checked_loss(
+    Kernel kernel, void** arrays, Py_ssize_t n, bint logistic
+) except? -1 nogil:
     cdef double[2] bounds = [0, 1]
     cdef void* target[2]
     if n <= 0:
         return 0
     target[0], target[1] = arrays[1], NULL
     check_overlap(arrays, kernel.inputs, kernel.arrays, n * (4 << kernel.precision))
-    if logistic and isnan(
-        summed(Kernel(within[<int>kernel.precision], kernel.precision, 1, 2, &bounds[0]), target, n)
-    ):
+    cdef Kernel check = Kernel(within[<int>kernel.precision], kernel.precision, 1, 2, &bounds[0])
+    if logistic and isnan(summed(check, target, n)):
         raise ValueError("target must lie in [0, 1], but holds a value outside it")
     return summed(kernel, arrays, n)
 

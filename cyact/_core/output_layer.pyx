@@ -6,13 +6,13 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from cython cimport floating
 from libc.math cimport INFINITY, isnan
 
 from cyact._core.arguments cimport (
     as_array, is_dense, loss_dtype, new_scalar, precision_of, result_array, shape_of, working_dtype,
 )
-from cyact._core.isa cimport SINGLE, Precision
+from cyact._core.columns cimport add_to_rows, add_up_rows
+from cyact._core.isa cimport Precision
 from cyact._core.losses cimport Loss
 from cyact._core.samples cimport checked_loss, copied_bytes, rows_of
 from cyact._core.targets cimport total_within
@@ -24,8 +24,8 @@ cdef extern from "numpy/arrayobject.h":
 cnp.import_array()
 
 cdef enum:
-    CHUNK_BYTES = 72 << 20  # The most that one chunk of samples holds.
-    CHUNK_SAMPLES = 512  # Enough for a chunk's products to dwarf its passes over the weights.
+    CHUNK_BYTES = 70 << 20  # The most that one chunk of samples holds.
+    CHUNK_SAMPLES = 2048  # Enough for a chunk's products to dwarf its passes over the weights.
     BLOCK_BYTES = 4 << 20  # Narrow layers fill this much, and weights go in blocks of this size.
     SMALL = 4096
 
@@ -54,33 +54,27 @@ cdef inline cnp.ndarray part(cnp.ndarray array, Py_ssize_t start, Py_ssize_t cou
     return array if count >= array.shape[0] and not start else array[start:start + count]
 
 
-cdef void add_bias(
-    floating* scores, const floating* bias, Py_ssize_t rows, Py_ssize_t n
-) noexcept nogil:
-    cdef Py_ssize_t row, i
-    for row in range(rows):
-        for i in range(n):
-            scores[row * n + i] += bias[i]
-
-
-cdef void add_rows(
-    const floating* rows, Py_ssize_t count, Py_ssize_t n, double* totals
-) noexcept nogil:
-    # Four at a time, so that there are few conversions to double.
-    cdef Py_ssize_t row, i
-    cdef const floating* first
-    for row in range(0, count - 3, 4):
-        first = rows + row * n
-        for i in range(n):
-            totals[i] += (first[i] + first[n + i]) + (first[2 * n + i] + first[3 * n + i])
-    for row in range(count - count % 4, count):
-        for i in range(n):
-            totals[i] += rows[row * n + i]
+cdef int add_product(cnp.ndarray left, cnp.ndarray right, cnp.ndarray total) except -1:
+    # NumPy cannot add to a product's output, so the product is made a block at a time. The blocks
+    # cut the longer side, which keeps them fit for BLAS.
+    cdef Py_ssize_t rows = total.shape[0], columns = total.shape[1]
+    cdef Py_ssize_t size = max(2 * BLOCK_BYTES // max(min(rows, columns) * total.itemsize, 1), 1)
+    cdef cnp.ndarray memory
+    if columns > rows:
+        for start in range(0, columns, size):
+            total[:, start:start + size] += left @ right[:, start:start + size]
+        return 0
+    memory = matrix(min(size, rows), columns, total.descr)
+    for start in range(0, rows, size):
+        add_to_rows(part(total, start, size),
+                    product(part(left, start, size), right, part(memory, 0, rows - start)))
+    return 0
 
 
 @cython.final
 cdef class OutputLayer:
     cdef cnp.ndarray hidden, weights, bias, for_hidden, for_weights, for_bias
+    cdef cnp.ndarray with_bias  # The weights with the bias as one more column, or None.
     cdef cnp.dtype dtype
     cdef Loss loss
     cdef tuple samples
@@ -109,7 +103,7 @@ cdef class OutputLayer:
                     "one value for each output"
                 )
         self.loss = checked_loss(loss, self.samples, self.outputs, target, reduction, options)
-        self.block = max(BLOCK_BYTES // max(self.features * self.dtype.itemsize, 1), 1)
+        self.block = max(BLOCK_BYTES // ((self.features + 1) * self.dtype.itemsize), 1)
         self.weights_ready = (is_dense(self.weights, self.dtype.type_num)
                               or is_dense(flipped(self.weights), self.dtype.type_num))
 
@@ -120,7 +114,7 @@ cdef class OutputLayer:
     cdef inline cnp.ndarray working(self, cnp.ndarray array):
         if is_dense(array, self.dtype.type_num):
             return array
-        return np.require(array, self.dtype, "A" if array.ndim > 1 else "AC")
+        return np.require(array, self.dtype, ["A"] if array.ndim > 1 else ["A", "C"])
 
     cdef Py_ssize_t chunk_size(self) except -1:
         # A sample needs its scores, and may need copies of its hidden values, target and weights.
@@ -142,6 +136,10 @@ cdef class OutputLayer:
         if self.bias is not None:
             self.bias = self.working(self.bias)
             self.for_bias = cnp.PyArray_ZEROS(1, self.bias.shape, cnp.NPY_DOUBLE, False)
+            # With many samples and few weights, copying them saves a pass over the scores.
+            if (self.count > 16 * self.features
+                    and 4 * self.features < self.outputs < 2 * self.block):
+                self.with_bias = np.column_stack((self.working(self.weights), self.bias))
         start = 0
         while start < max(self.count, 1):
             chunk = self.working(rows_of(self.hidden, self.samples, start, size))
@@ -160,19 +158,18 @@ cdef class OutputLayer:
         )
 
     cdef int forward(self, cnp.ndarray chunk, cnp.ndarray scores) except -1:
-        cdef Py_ssize_t rows = scores.shape[0], n = self.outputs
+        if self.with_bias is not None:
+            ones = np.ones(chunk.shape[0], self.dtype)
+            product(np.column_stack((chunk, ones)), flipped(self.with_bias), scores)
+            return 0
         if self.weights_ready:
             product(chunk, flipped(self.weights), scores)
         else:
             for start in range(0, self.outputs, self.block):
                 product(chunk, flipped(self.working(part(self.weights, start, self.block))),
                         scores[:, start:start + self.block])
-        if self.bias is None:
-            return 0
-        if precision_of(self.dtype) == SINGLE:
-            add_bias(<float*>scores.data, <float*>self.bias.data, rows, n)
-        else:
-            add_bias(<double*>scores.data, <double*>self.bias.data, rows, n)
+        if self.bias is not None:
+            add_to_rows(scores, self.bias)
         return 0
 
     cdef double turn_into_gradient(
@@ -190,12 +187,9 @@ cdef class OutputLayer:
         return total
 
     cdef int backward(self, cnp.ndarray chunk, cnp.ndarray delta, Py_ssize_t first) except -1:
-        cdef Py_ssize_t rows = delta.shape[0], n = self.outputs
-        cdef cnp.ndarray for_chunk = part(self.for_hidden, first, rows), across = flipped(delta)
-        if self.bias is not None and precision_of(self.dtype) == SINGLE:
-            add_rows(<float*>delta.data, rows, n, <double*>self.for_bias.data)
-        elif self.bias is not None:
-            add_rows(<double*>delta.data, rows, n, <double*>self.for_bias.data)
+        cdef cnp.ndarray for_chunk = part(self.for_hidden, first, delta.shape[0])
+        if self.bias is not None:
+            add_up_rows(delta, self.for_bias)
 
         if self.weights_ready:
             product(delta, self.weights, for_chunk)
@@ -209,11 +203,9 @@ cdef class OutputLayer:
             # A sample that counts for nothing may be padding, and in a product 0·NaN is NaN.
             chunk = np.where(delta.any(1, keepdims=True), chunk, 0)
         if not first:
-            product(across, chunk, self.for_weights)
-            return 0
-        # NumPy cannot add to a product's output, so the product is made a block at a time.
-        memory = np.empty_like(part(self.for_weights, 0, self.block))
-        for start in range(0, self.outputs, self.block):
-            total = part(self.for_weights, start, self.block)
-            total += product(part(across, start, self.block), chunk, part(memory, 0, len(total)))
+            product(flipped(delta), chunk, self.for_weights)
+        elif cnp.PyArray_IS_C_CONTIGUOUS(self.for_weights):
+            add_product(flipped(delta), chunk, self.for_weights)
+        else:
+            add_product(flipped(chunk), delta, flipped(self.for_weights))
         return 0

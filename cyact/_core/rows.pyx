@@ -11,7 +11,8 @@ from cyact._core.cyact_pool cimport run_tasks
 from cyact._core.float_mode cimport enter_mode, leave_mode
 from cyact._core.isa cimport DOUBLE, SINGLE, find_loop
 from cyact._core.layout cimport (
-    MOST_OPERANDS, arrange, careful_sum, ceil_divide, distance, keeps_subnormals, stage_line,
+    INT8, MOST_OPERANDS, arrange, careful_sum, ceil_divide, distance, is_packed, keeps_subnormals,
+    stage_line,
 )
 from cyact._core.tiles cimport (
     LABELS, MASKED, MOST_ALONG, ROW_RESULTS, ROW_WEIGHTS, UNFILTERED, lies_ready, load_tile,
@@ -23,11 +24,11 @@ from cyact._loops.interface cimport (
 )
 
 cdef enum:
-    SHORT_ROW = 48  # Up to here, transposing rows costs less than folding their lanes.
+    SHORT_ROW = 192  # Up to here, transposing rows costs less than folding their lanes.
     TILE_BYTES = 12288  # What a panel aims for, to stay in the first cache.
     MOST_STEPS = 1024  # In a piece. Longer sums go on in double precision.
+    MOST_ACROSS = 65536  # Entries in a tile whose lanes run across rows.
     TASK_ENTRIES = 16384
-    MOST_SUMS = 5
     INPUTS = 1 << FIRST | 1 << SECOND | 1 << FILTER
 
 cdef enum Sweep:
@@ -62,6 +63,21 @@ cdef inline char* field(const RowJob* job, double* state, int name) noexcept nog
     return <char*>state + name * WIDEST * (4 << job.precision)
 
 
+cdef inline Py_ssize_t count_parts(Py_ssize_t n, Py_ssize_t size, bint tail_apart) noexcept nogil:
+    # With what is left after the whole steps as a part of its own, the others need no padding,
+    # and can be used where they are.
+    cdef Py_ssize_t tail = n % LANES if tail_apart else 0
+    return ceil_divide(n - tail, size) + (tail > 0)
+
+
+cdef inline (Py_ssize_t, Py_ssize_t) find_part(
+    Py_ssize_t index, Py_ssize_t n, Py_ssize_t size, bint tail_apart
+) noexcept nogil:
+    # Its start and its length.
+    cdef Py_ssize_t body = n - (n % LANES if tail_apart else 0), start = min(index * size, body)
+    return start, min(size, body - start) if start < body else n - body
+
+
 cdef void load_row_values(Panel* panel) noexcept nogil:
     cdef const RowJob* job = panel.job
     cdef Desk* desk = panel.desk
@@ -73,12 +89,16 @@ cdef void load_row_values(Panel* panel) noexcept nogil:
                    <char*>desk.scratch[0])
     if not job.operands[<int>LABELS].data:
         return
+    if (job.labels_suffice and job.operands[<int>LABELS].itemsize == sizeof(Py_ssize_t)
+            and job.operands[<int>LABELS].format >= INT8 and job.rows.ndim == 1
+            and is_packed(&job.rows, job.operands, LABELS)):
+        panel.tile.labels = <Py_ssize_t*>job.operands[<int>LABELS].data + panel.first_row
+        return
     stage_line(&job.rows, job.operands, LABELS, panel.first_row, rows, <char*>desk.scratch[1],
                <char*>desk.scratch[0])
     panel.tile.labels = desk.labels
     for row in range(rows):
         label = desk.scratch[1][row]
-        # Labels were checked, but another thread could have changed them since.
         if label == ignored or not 0 <= label < classes:
             desk.labels[row] = -1
             write(job, weights, row, 0)
@@ -130,17 +150,17 @@ cdef void sweep_piece(void* argument, Py_ssize_t piece, int worker) noexcept nog
     cdef Desk* desk = desk_of(job, worker) if job.threads_per_panel > 1 else panel.desk
     cdef char* memory = <char*>(desk + 1)
     cdef double* state = desk.piece_state
-    cdef double* partials = panel.partials + piece * MOST_SUMS * job.panel_rows
+    cdef double* partials = panel.partials + piece * job.loops.sums * job.panel_rows
     cdef Tile tile = panel.tile
     cdef unsigned mode = enter_mode(job.flush)
-    cdef Py_ssize_t body = body_entries(job), row
+    cdef Py_ssize_t row
     cdef int k
-    # A padded tail is a piece of its own, so that the others can leave their results in place.
-    tile.first_entry = min(piece * job.piece_entries, body)
-    tile.entries = (min(job.piece_entries, body - tile.first_entry) if tile.first_entry < body
-                    else job.entries.size - body)
-    cdef bint kept = (job.loops.keeps_exponentials and tile.first_entry < body
-                      and lies_ready(job, RESULT))
+    tile.first_entry, tile.entries = find_part(
+        piece, job.entries.size, job.piece_entries, job.along
+    )
+    # Exponentials that could not be left in the result are computed again.
+    cdef bint kept = (job.loops.keeps_exponentials and lies_ready(job, &tile, RESULT)
+                      and not (job.along and tile.entries % LANES))
 
     copy_state(panel, state)
     if panel.sweep == FINDING_PEAK:
@@ -173,7 +193,7 @@ cdef void sweep(Panel* panel, Sweep kind) noexcept nogil:
 cdef void run_in_pieces(Panel* panel) noexcept nogil:
     cdef const RowJob* job = panel.job
     cdef double* state = panel.desk.state
-    cdef Py_ssize_t stride = MOST_SUMS * job.panel_rows, row, piece
+    cdef Py_ssize_t stride = job.loops.sums * job.panel_rows, row, piece
     cdef double peak
     cdef int k
     panel.partials = <double*>(<char*>panel.desk + job.worker_bytes) - job.pieces * stride
@@ -205,9 +225,9 @@ cdef void run_panels(void* argument, Py_ssize_t task, int worker) noexcept nogil
     panel.tile.labels = NULL
     panel.tile.first_entry, panel.tile.entries = 0, job.entries.size
     for index in range(first, min(first + job.panels_per_task, job.panels)):
-        within = index % job.panels_per_run * job.panel_rows
+        within, panel.tile.rows = find_part(index % job.panels_per_run, job.run, job.panel_rows,
+                                            job.interleaved and not job.along)
         panel.first_row = index // job.panels_per_run * job.run + within
-        panel.tile.rows = min(job.panel_rows, job.run - within)
         load_row_values(&panel)
         if job.pieces == 1:
             run_whole(&panel)
@@ -219,39 +239,38 @@ cdef void run_panels(void* argument, Py_ssize_t task, int worker) noexcept nogil
     leave_mode(mode)
 
 
-cdef inline Py_ssize_t body_entries(const RowJob* job) noexcept nogil:
-    return job.entries.size - (job.entries.size % LANES if job.along else 0)
-
-
 cdef void plan(RowJob* job) noexcept nogil:
-    cdef Py_ssize_t rows = job.rows.size, entries = job.entries.size
+    cdef Py_ssize_t rows = job.rows.size, entries = job.entries.size, line = job.rows.shape[0]
     cdef Py_ssize_t fitting = TILE_BYTES // (4 << job.precision) // max(entries, 1)
-    cdef bint interleaved = (distance(job.rows.strides[0][<int>FIRST])
-                             < distance(job.entries.strides[0][<int>FIRST]))
-    job.along = rows < 8 or entries > SHORT_ROW and not (interleaved and job.rows.shape[0] >= 8)
-    if job.along:  # A panel's rows are evenly spaced, so that they can stay where they are.
-        job.run, job.piece_entries = job.rows.shape[0], MOST_STEPS * LANES
+    job.interleaved = line >= 8 and (distance(job.rows.strides[0][<int>FIRST])
+                                     < distance(job.entries.strides[0][<int>FIRST]))
+    cdef Py_ssize_t short_row = SHORT_ROW if job.loops.find_peak else SHORT_ROW // 3
+    job.along = rows < 8 or entries > short_row and not job.interleaved
+    # Within a line, rows are evenly spaced, so that they can stay where they are.
+    job.run = line if job.along or job.interleaved and line >= 64 else rows
+    if job.along:
         job.panel_rows = max(1, min(fitting, <Py_ssize_t>MOST_ALONG))
+        job.panels_per_run = ceil_divide(job.run, job.panel_rows)
+        job.piece_entries = MOST_STEPS * LANES
     else:  # Interleaved rows are read several cache lines at a time.
-        job.run, job.piece_entries = rows, MOST_STEPS
-        job.panel_rows = max(64 if interleaved else 16,
+        job.panel_rows = max(WIDEST if job.interleaved else LANES,
                              min(fitting // LANES * LANES, <Py_ssize_t>WIDEST))
+        job.panels_per_run = count_parts(job.run, job.panel_rows, job.interleaved)
+        job.piece_entries = min(<Py_ssize_t>MOST_STEPS, MOST_ACROSS // min(job.panel_rows, rows))
     job.panel_rows = min(job.panel_rows, job.run)
-    job.panels_per_run = ceil_divide(job.run, job.panel_rows)
     job.panels = rows // job.run * job.panels_per_run
     job.panels_per_task = max(1, TASK_ENTRIES // (job.panel_rows * (entries + 4)))
-    job.pieces = 1
-    if entries > job.piece_entries:
-        job.pieces = ceil_divide(body_entries(job), job.piece_entries) + (body_entries(job) < entries)
+    job.pieces = (count_parts(entries, job.piece_entries, job.along)
+                  if entries > job.piece_entries else 1)
     job.worker_bytes = (sizeof(Desk) + tile_memory(job)
-                        + ceil_divide(job.pieces * MOST_SUMS * job.panel_rows, 8) * 64)
+                        + ceil_divide(job.pieces * job.loops.sums * job.panel_rows, 8) * 64)
 
 
 cdef void start_rows(RowJob* job, const RowLoops* loops, Precision precision) noexcept nogil:
     # No operands, and no options.
     cdef int k
     job.loops, job.precision, job.filtering = loops, precision, UNFILTERED
-    job.ignored_label, job.label_weights = NAN, NULL
+    job.ignored_label, job.label_weights, job.labels_suffice = NAN, NULL, False
     for k in range(MOST_OPERANDS):
         job.operands[k].data = NULL
     job.settings[<int>SHRINK] = job.settings[<int>HEAT] = job.settings[<int>MORE_HEAT] = 1
@@ -273,7 +292,7 @@ cdef int run_rows(
     RowJob* job, int ndim, const Py_ssize_t* shape, unsigned long long axes, int threads,
     double* total,
 ) except -1 nogil:
-    # The bits of `axes` say which run along a row. `total`, if given, gets the sum of the rows' results.
+    # The bits of `axes` say which run along a row. `total`, if any, gets the rows' summed results.
     arrange(&job.rows, job.operands, MOST_OPERANDS, FIRST, ndim, shape, ~axes)
     arrange(&job.entries, job.operands, LABELS, FIRST, ndim, shape, axes)
     if total:

@@ -111,10 +111,11 @@ cdef class Rowwise:
                 and mask is None and temperature == 1
                 and is_dense(x, number) and is_dense(result, number)
                 and (grad is None or is_dense(grad, number) and cnp.PyArray_SAMESHAPE(x, grad))):
+            matrix, second, target = as_matrix(x), as_matrix(grad), as_matrix(result)
             if precision == SINGLE:
-                map_row_views[float](self.loops[0], as_matrix(x), as_matrix(grad), as_matrix(result))
+                map_row_views[float](self.loops[0], matrix, second, target)
             else:
-                map_row_views[double](self.loops[1], as_matrix(x), as_matrix(grad), as_matrix(result))
+                map_row_views[double](self.loops[1], matrix, second, target)
             return result
 
         self.start(&job, x, grad, mask, precision)

@@ -24,10 +24,12 @@ cdef struct RowJob:
     double settings[<int>SETTINGS]
     double ignored_label
     const double* label_weights  # One for each class, or NULL.
+    bint labels_suffice  # No label is ignored or weighted, so they can be used as they are.
     # The rest is the plan. A panel is some rows, and a piece is as much of them as fits in a tile.
     Space rows
     Space entries
     bint along
+    bint interleaved  # Neighbours in memory belong to different rows.
     bint flush
     Py_ssize_t panel_rows
     Py_ssize_t panels_per_run
@@ -44,11 +46,13 @@ cdef struct RowJob:
 
 
 cdef Py_ssize_t tile_memory(RowJob* job) noexcept nogil
-cdef bint lies_ready(const RowJob* job, int role) noexcept nogil
+cdef bint lies_ready(const RowJob* job, const Tile* tile, int role) noexcept nogil
 cdef void load_tile(
     const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory, unsigned roles
 ) noexcept nogil
-cdef void store_tile(const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory) noexcept nogil
+cdef void store_tile(
+    const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory
+) noexcept nogil
 
 
 cdef inline double read(const RowJob* job, const char* values, Py_ssize_t row) noexcept nogil:

@@ -36,17 +36,43 @@ cdef Py_ssize_t tile_memory(RowJob* job) noexcept nogil:
     return 6 * job.buffer_bytes + 5 * TAIL_BYTES
 
 
-cdef bint lies_ready(const RowJob* job, int role) noexcept nogil:
+cdef bint lies_ready(const RowJob* job, const Tile* tile, int role) noexcept nogil:
     # Whether the passes can use the array where it is.
-    return (job.along and job.entries.ndim == 1 and not job.operands[role].convert
-            and is_packed(&job.entries, job.operands, role))
+    if job.entries.ndim > 1 or job.operands[role].convert:
+        return False
+    if job.along:
+        return is_packed(&job.entries, job.operands, role)
+    # Passes go down the tile. That is slow if it is tall, or if its steps share a set of the cache.
+    if job.entries.size > (8 if job.entries.strides[0][role] % 2048 == 0 else 32):
+        return False
+    return (job.run == job.rows.shape[0] and tile.rows % LANES == 0
+            and is_packed(&job.rows, job.operands, role))
 
 
-cdef inline Strip buffered(const RowJob* job, const Tile* tile, char* memory, int role) noexcept nogil:
+cdef inline Py_ssize_t buffered_count(const Tile* tile) noexcept nogil:
+    return tile.steps * (tile.rows * LANES if tile.along else width_across(tile.rows, tile.entries))
+
+
+cdef inline Strip buffered(
+    const RowJob* job, const Tile* tile, char* memory, int role
+) noexcept nogil:
     # Every pass works in place, so RESULT shares FIRST's buffer and less of the cache is used.
     cdef char* body = memory + (1 + (FIRST if role == RESULT else role)) * job.buffer_bytes
-    cdef Py_ssize_t pitch = (tile.steps if job.along else 1) * LANES * (4 << job.precision)
-    return Strip(body, pitch, body + tile.body_steps * tile.step_bytes, pitch)
+    cdef Py_ssize_t size = 4 << job.precision
+    cdef Py_ssize_t pitch = (tile.steps if job.along else 1) * LANES * size
+    cdef Py_ssize_t step = (LANES if job.along else width_across(tile.rows, tile.entries)) * size
+    return Strip(body, pitch, step, body + tile.body_steps * step, pitch)
+
+
+cdef inline Strip in_place(
+    const RowJob* job, const Tile* tile, char* memory, int role, Py_ssize_t first_row
+) noexcept nogil:
+    cdef Py_ssize_t lanes = LANES * (4 << job.precision), stride = job.entries.strides[0][role]
+    return Strip(
+        job.operands[role].data + offset(&job.rows, role, first_row) + tile.first_entry * stride,
+        job.rows.strides[0][role] if job.along else lanes, lanes if job.along else stride,
+        memory + 6 * job.buffer_bytes + role * TAIL_BYTES, lanes,
+    )
 
 
 cdef void move_tile(
@@ -82,13 +108,12 @@ cdef void stage(
     cdef const Operand* operand = &job.operands[role]
     cdef const Strip* strip = &tile.strips[role]
     cdef Py_ssize_t size = 4 << job.precision
-    cdef Py_ssize_t count = tile.steps * (tile.rows * LANES if job.along else tile.step_bytes // size)
-    if lies_ready(job, role):
+    cdef Py_ssize_t count = buffered_count(tile)
+    cdef char* end = strip.body + tile.body_steps * strip.step_bytes
+    if lies_ready(job, tile, role):
         if tile.body_steps < tile.steps:
-            move_grid(
-                operand, Grid(strip.body + tile.body_steps * tile.step_bytes, strip.body_pitch, size),
-                Grid(strip.tail, strip.tail_pitch, size), tile.rows, tile.entries % LANES,
-            )
+            move_grid(operand, Grid(end, strip.body_pitch, size),
+                      Grid(strip.tail, strip.tail_pitch, size), tile.rows, tile.entries % LANES)
     elif not operand.convert:
         move_tile(job, tile, role, first_row, strip.body)
     elif operand.written:
@@ -113,8 +138,8 @@ cdef void pad(const RowJob* job, const Tile* tile, int role, double value) noexc
 cdef void write_one_hot(const RowJob* job, const Tile* tile, Strip strip) noexcept nogil:
     cdef Py_ssize_t size = 4 << job.precision, row, entry
     cdef Py_ssize_t row_stride = strip.body_pitch if job.along else size
-    cdef Py_ssize_t stride = size if job.along else tile.step_bytes
-    memset(strip.body, 0, tile.steps * tile.step_bytes * (tile.rows if job.along else 1))
+    cdef Py_ssize_t stride = size if job.along else strip.step_bytes
+    memset(strip.body, 0, buffered_count(tile) * size)
     for row in range(tile.rows):
         entry = tile.labels[row] - tile.first_entry
         if 0 <= entry < tile.entries:
@@ -133,40 +158,39 @@ cdef void load_tile(
     const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory, unsigned roles
 ) noexcept nogil:
     # The tile's rows, first_entry and entries are set. Reads the inputs whose bits are in `roles`.
-    cdef Py_ssize_t size = 4 << job.precision
-    cdef Strip* strip
+    cdef Filter mask = masks[<int>job.precision]
+    cdef Py_ssize_t next_row = first_row + tile.rows
     cdef int role
     tile.along = job.along
     if job.along:
-        tile.groups, tile.step_bytes = tile.rows, LANES * size
+        tile.groups = tile.rows
         tile.steps, tile.body_steps = ceil_divide(tile.entries, LANES), tile.entries // LANES
     else:
         tile.groups = ceil_divide(tile.rows, LANES)
-        tile.step_bytes = width_across(tile.rows, tile.entries) * size
         tile.steps = tile.body_steps = tile.entries
 
+    for role in range(<int>SECOND + 1):
+        tile.upcoming[role] = memory
+        if job.operands[role].data and next_row < job.rows.size and not job.interleaved:
+            tile.upcoming[role] = (job.operands[role].data + offset(&job.rows, role, next_row)
+                                   + offset(&job.entries, role, tile.first_entry))
     for role in range(<int>HESSIAN + 1):
-        strip = &tile.strips[role]
         if not job.operands[role].data:
-            strip[0] = Strip(NULL, 0, NULL, 0)
+            tile.strips[role] = Strip(NULL, 0, 0, NULL, 0)
             continue
-        if lies_ready(job, role):
-            strip[0] = Strip(
-                job.operands[role].data + offset(&job.rows, role, first_row) + tile.first_entry * size,
-                job.rows.strides[0][role], memory + 6 * job.buffer_bytes + role * TAIL_BYTES,
-                LANES * size,
-            )
+        if lies_ready(job, tile, role):
+            tile.strips[role] = in_place(job, tile, memory, role, first_row)
         else:
-            strip[0] = buffered(job, tile, memory, role)
+            tile.strips[role] = buffered(job, tile, memory, role)
         if roles >> role & 1:
             stage(job, tile, role, first_row, memory)
             pad(job, tile, role, job.loops.absent if role == FIRST else 0)
 
     if job.filtering == MASKED:
         if roles >> FIRST & 1:
-            filter_into_buffer(job, tile, memory, masks[<int>job.precision], FIRST, job.loops.absent)
+            filter_into_buffer(job, tile, memory, mask, FIRST, job.loops.absent)
         if job.operands[<int>SECOND].data:
-            filter_into_buffer(job, tile, memory, masks[<int>job.precision], SECOND, 0)
+            filter_into_buffer(job, tile, memory, mask, SECOND, 0)
     elif job.filtering == WEIGHED and roles >> FILTER & 1:
         if not job.operands[<int>SECOND].data:
             tile.strips[<int>SECOND] = buffered(job, tile, memory, SECOND)
@@ -174,7 +198,9 @@ cdef void load_tile(
         filter_into_buffer(job, tile, memory, weighers[<int>job.precision], SECOND, 0)
 
 
-cdef void store_tile(const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory) noexcept nogil:
+cdef void store_tile(
+    const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory
+) noexcept nogil:
     if job.filtering == MASKED:
         tile.strips[<int>SOURCE] = tile.strips[<int>RESULT]
         masks[<int>job.precision](tile, NULL, RESULT, job.loops.absent_result)

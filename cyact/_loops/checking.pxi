@@ -15,7 +15,9 @@ cdef double total_loop(const floating* values, Py_ssize_t n) noexcept nogil:
     return folded_sum(&lanes[0])
 
 
-cdef void within_loop(floating** arrays, Py_ssize_t n, const double* bounds) noexcept nogil:
+cdef void within_loop(
+    floating** arrays, Py_ssize_t n, const double* bounds, bint streaming
+) noexcept nogil:
     # Each value's magnitude, or NaN for one that is outside the bounds.
     cdef floating* values = arrays[0]
     cdef floating* checked = arrays[1]
@@ -30,7 +32,9 @@ cdef void within_loop(floating** arrays, Py_ssize_t n, const double* bounds) noe
             )
 
 
-cdef void product_loop(double** arrays, Py_ssize_t n, const double* unused) noexcept nogil:
+cdef void product_loop(
+    double** arrays, Py_ssize_t n, const double* unused, bint streaming
+) noexcept nogil:
     cdef double* first = arrays[0]
     cdef double* second = arrays[1]
     cdef double* third = arrays[2]
@@ -42,7 +46,9 @@ cdef void product_loop(double** arrays, Py_ssize_t n, const double* unused) noex
             product[start + i] = first[start + i] * second[start + i] * third[start + i]
 
 
-cdef void labels_loop(double** arrays, Py_ssize_t n, const Labelling* rules) noexcept nogil:
+cdef void labels_loop(
+    double** arrays, Py_ssize_t n, const Labelling* rules, bint streaming
+) noexcept nogil:
     # 1 for a label that counts, 0 for one that is ignored, NaN for any other.
     cdef double* labels = arrays[0]
     cdef double* counted = arrays[1]
@@ -59,7 +65,7 @@ cdef void labels_loop(double** arrays, Py_ssize_t n, const Labelling* rules) noe
 
 
 cdef void label_weights_loop(
-    double** arrays, Py_ssize_t n, const Labelling* rules
+    double** arrays, Py_ssize_t n, const Labelling* rules, bint streaming
 ) noexcept nogil:
     # Sample weight times class weight.
     cdef double classes = rules.classes, ignored = rules.ignored, label

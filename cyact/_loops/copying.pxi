@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from cyact._loops.interface cimport Grid
-from cyact._loops.simd cimport HAS_SHUFFLES, transpose_square
+from cyact._loops.shuffles cimport WIDEST_SQUARE, transpose_square
 
 ctypedef fused item:
     uint8_t
@@ -61,10 +61,10 @@ cdef inline void copy_rows(
 
 
 cdef inline void transpose(
-    Grid source, Grid target, Py_ssize_t rows, Py_ssize_t columns, int itemsize
+    Grid source, Grid target, Py_ssize_t rows, Py_ssize_t columns, int itemsize, int width
 ) noexcept nogil:
     # The source's rows and the target's columns are contiguous. Squares at the edges overlap.
-    cdef Py_ssize_t side = 16 // itemsize, i, j, row, column
+    cdef Py_ssize_t side = width // itemsize, i, j, row, column
     for i in range((rows + side - 1) // side):
         row = min(i * side, rows - side)
         for j in range((columns + side - 1) // side):
@@ -72,6 +72,7 @@ cdef inline void transpose(
             transpose_square(
                 source.data + row * source.row_stride + column * itemsize, source.row_stride,
                 target.data + row * itemsize + column * target.stride, target.stride, itemsize,
+                width,
             )
 
 
@@ -82,17 +83,23 @@ cdef inline Grid flipped(Grid grid) noexcept nogil:
 cdef void copy_grid(
     Grid source, Grid target, Py_ssize_t rows, Py_ssize_t columns, int itemsize, bint swap_bytes
 ) noexcept nogil:
-    cdef bint squares = (HAS_SHUFFLES and not swap_bytes and itemsize >= 4
-                         and min(rows, columns) * itemsize >= 16)
+    cdef Py_ssize_t width = min(min(rows, columns) * itemsize, WIDEST_SQUARE)
+    cdef bint squares = width >= 16 and itemsize >= 4 and not swap_bytes
     if squares and source.row_stride == target.stride == itemsize:
         source, target, rows, columns = flipped(source), flipped(target), columns, rows
     if squares and source.stride == target.row_stride == itemsize:
-        if itemsize == 4:
-            transpose(source, target, rows, columns, 4)
+        if width == 32 and itemsize == 4:
+            transpose(source, target, rows, columns, 4, 32)
+        elif width == 32:
+            transpose(source, target, rows, columns, 8, 32)
+        elif itemsize == 4:
+            transpose(source, target, rows, columns, 4, 16)
         else:
-            transpose(source, target, rows, columns, 8)
+            transpose(source, target, rows, columns, 8, 16)
         return
-    if columns < 8 and columns < rows:  # Starting a run costs as much as several items.
+    # Go the way that is contiguous, or else the long way: starting a run costs several items.
+    if (rows >= 4 if source.row_stride == target.row_stride == itemsize
+            else columns < 4 and columns < rows):
         source, target, rows, columns = flipped(source), flipped(target), columns, rows
     if itemsize == 1:
         copy_rows(<uint8_t>0, source, target, rows, columns, False)

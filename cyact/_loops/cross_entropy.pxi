@@ -11,7 +11,8 @@ cdef inline floating* labelled(
         return NULL
     if tile.along:
         return at(tile, like, role, row, entry // 16) + entry % 16
-    return <floating*>(tile.strips[<int>role].body + entry * tile.step_bytes) + row
+    cdef const Strip* strip = &tile.strips[<int>role]
+    return <floating*>(strip.body + entry * strip.step_bytes) + row
 
 
 cdef void write_hessian(const Tile* shared, floating* state) noexcept nogil:
@@ -44,7 +45,7 @@ cdef void add_up_labels(const Tile* shared, floating* state) noexcept nogil:
         score = labelled(&tile, state, FIRST, row)
         field(state, COST)[row] = score[0] if score else <floating>0
     if tile.strips[<int>RESULT].body:
-        add_exponentials(shared, state, keep=True, apart=True, tempered=False, targets=False)
+        add_exponentials(shared, state, KEEP | APART)
     else:
         add_up_logarithms(shared, state)
 
@@ -63,8 +64,8 @@ cdef void settle_labels(const Tile* tile, floating* state) noexcept nogil:
             field(state, ROW_RESULT)[row] = times(weight, field(state, LOG_TOTAL)[row] + gap)
             field(state, SCALE)[row] = times(weight * scale, field(state, INVERSE)[row])
             # The gradient at the label is p − 1, which would cancel at the peak.
-            p, miss = exp_of_negative(-gap) * field(state, INVERSE)[row], field(state, COMPLEMENT)[row]
-            miss = miss if gap == <floating>0 else <floating>1 - p
+            p = exp_of_negative(-gap) * field(state, INVERSE)[row]
+            miss = choose(gap == <floating>0, field(state, COMPLEMENT)[row], <floating>1 - p)
             field(state, COST)[row] = times(weight * scale, -miss)
 
 
@@ -81,7 +82,9 @@ cdef void write_labels(const Tile* shared, floating* state) noexcept nogil:
             gradient[0] = field(state, COST)[row]
 
 
-cdef void weigh_targets(const Tile* shared, floating* state, Role role, double unused) noexcept nogil:
+cdef void weigh_targets(
+    const Tile* shared, floating* state, Role role, double unused
+) noexcept nogil:
     # Smooths SOURCE and multiplies it by the class weights, into `role`.
     cdef Tile tile = shared[0]
     cdef floating scale = <floating>tile.settings[<int>TARGET_SCALE]
@@ -102,9 +105,9 @@ cdef void weigh_targets(const Tile* shared, floating* state, Role role, double u
 
 cdef void add_up_targets(const Tile* tile, floating* state) noexcept nogil:
     if tile.strips[<int>RESULT].body:
-        add_exponentials(tile, state, keep=True, apart=True, tempered=False, targets=True)
+        add_exponentials(tile, state, KEEP | APART | TARGETS)
     else:
-        add_exponentials(tile, state, keep=False, apart=True, tempered=False, targets=True)
+        add_exponentials(tile, state, APART | TARGETS)
 
 
 cdef void settle_targets(const Tile* tile, floating* state) noexcept nogil:
@@ -145,6 +148,7 @@ cdef void write_targets(const Tile* shared, floating* state) noexcept nogil:
         for step in range(tile.steps):
             target = at(&tile, state, SECOND, group, step)
             result = at(&tile, state, RESULT, group, step)
+            fetch_ahead(&tile, state, SECOND, group, step)
             simd()
             for i in range(16):
                 usual, leading = times(scale[i], result[i]) - weight[i] * target[i], at_peak[i]

@@ -8,9 +8,12 @@ cdef enum:
     WIDEST = 256  # The most rows in a tile.
 
 
-# Reads its inputs and writes its outputs, which follow them in `arrays`. n is a multiple of LANES.
-# An output may be exactly an input.
-ctypedef void (*ElementLoop)(void** arrays, Py_ssize_t n, const double* parameters) noexcept nogil
+# Reads its inputs and writes its outputs, which follow them in `arrays`. n is a multiple of LANES,
+# or for half types of twice that. An output may be exactly an input. If `streaming`, a sole output
+# is aligned and skips the cache.
+ctypedef void (*ElementLoop)(
+    void** arrays, Py_ssize_t n, const double* parameters, bint streaming
+) noexcept nogil
 
 
 cdef struct Labelling:  # The parameters of the loops over labels.
@@ -72,6 +75,7 @@ cdef enum Setting:  # Indices into a row operation's parameters.
 cdef struct Strip:  # Where one array's part of a tile lies. Pitches are bytes between groups.
     char* body
     Py_ssize_t body_pitch
+    Py_ssize_t step_bytes
     char* tail  # The last step, if it had to be padded.
     Py_ssize_t tail_pitch
 
@@ -86,10 +90,10 @@ cdef struct Tile:
     Py_ssize_t groups
     Py_ssize_t steps
     Py_ssize_t body_steps
-    Py_ssize_t step_bytes
     Py_ssize_t first_entry
     Py_ssize_t entries
-    const Py_ssize_t* labels  # Negative for a row that is ignored.
+    const char* upcoming[2]  # Where the next tile's FIRST and SECOND start, for prefetching.
+    const Py_ssize_t* labels  # Passes trust none to be in range: another thread may change them.
     const double* settings
 
 ctypedef void (*Pass)(const Tile* tile, void* state) noexcept nogil

@@ -6,8 +6,9 @@ from libc.math cimport INFINITY
 from cyact._loops.interface cimport (
     COMPLEMENT, COST, FILTER, FIRST, GRADIENT_SCALE, HEAT, HESSIAN, INVERSE, LOG_TOTAL, MASS,
     MASS_OFF_PEAK, MORE_HEAT, PEAK, PEAKS, RESULT, ROW_RESULT, SCALE, SECOND, SHRINK, SOURCE, SUM,
-    TARGET_FLOOR, TARGET_SCALE, WEIGHT, WIDEST, Field, Pass, Role, RowLoops, Tile,
+    TARGET_FLOOR, TARGET_SCALE, WEIGHT, WIDEST, Field, Pass, Role, RowLoops, Strip, Tile,
 )
+from cyact._loops.simd cimport prefetch
 
 
 cdef inline floating* field(floating* state, Field name) noexcept nogil:
@@ -20,7 +21,17 @@ cdef inline floating* at(
     # The 16 values of one step.
     cdef char* body = tile.strips[<int>role].body + group * tile.strips[<int>role].body_pitch
     cdef char* tail = tile.strips[<int>role].tail + group * tile.strips[<int>role].tail_pitch
-    return <floating*>(body + step * tile.step_bytes if step < tile.body_steps else tail)
+    body += step * tile.strips[<int>role].step_bytes
+    return <floating*>(body if step < tile.body_steps else tail)
+
+
+cdef inline void fetch_ahead(
+    const Tile* tile, floating* like, Role role, Py_ssize_t group, Py_ssize_t step
+) noexcept nogil:
+    # While one tile is computed, memory delivers a step's worth of the next.
+    cdef Py_ssize_t line, lines = sizeof(floating) // 4
+    for line in range(lines):
+        prefetch(tile.upcoming[<int>role] + ((group * tile.steps + step) * lines + line) * 64)
 
 
 cdef inline void fill(floating* lanes, double value) noexcept nogil:

@@ -1,7 +1,6 @@
 # The backward passes that need a sum over each row: softmax, log_softmax and prelu's alpha.
 
 from cyact._math.arithmetic cimport at_most
-from cyact._math.exponential cimport exp
 from cyact._math.piecewise cimport parametric_relu_derivative
 
 cdef enum Backward:
@@ -39,7 +38,7 @@ cdef inline void write_gradients(const Tile* shared, floating* state, Backward k
     cdef floating* first
     cdef floating* grad
     cdef floating* result
-    cdef floating slope, gradient
+    cdef floating slope, p, gradient
     cdef Py_ssize_t group, step, i
     read_temperature(&tile, &factors[0])
     factors[1] *= factors[0]
@@ -58,7 +57,8 @@ cdef inline void write_gradients(const Tile* shared, floating* state, Backward k
                     if kind == OF_SOFTMAX:
                         gradient = first[i] * (grad[i] - per_row[i])
                     else:
-                        gradient = mul_add(exp(first[i]), -per_row[i], grad[i])
+                        p = exp_of_negative(at_most(first[i], 88))
+                        gradient = mul_add(p, -per_row[i], grad[i])
                     result[i] = gradient * factors[1] * factors[2]
 
 

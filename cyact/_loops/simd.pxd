@@ -6,17 +6,38 @@ from libc.stdint cimport uint16_t
 cdef extern from *:
     """
     #include <string.h>
-    #if defined(__F16C__) || defined(__AVX2__)
+    #if defined(__AVX512F__)
+    #include <immintrin.h>
+    #define CYACT_HAS_F16C 1
+    #define cyact_widen(from, to) \\
+        _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from))))
+    #define cyact_narrow(from, to) \\
+        _mm256_storeu_si256((__m256i*)(to), _mm512_cvtps_ph(_mm512_loadu_ps(from), 0))
+    #elif defined(__AVX2__)
     #include <immintrin.h>
     #define CYACT_HAS_F16C 1
     #define cyact_widen8(from, to) \\
         _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from))))
     #define cyact_narrow8(from, to) \\
         _mm_storeu_si128((__m128i*)(to), _mm256_cvtps_ph(_mm256_loadu_ps(from), 0))
+    #define cyact_widen(from, to) (cyact_widen8(from, to), cyact_widen8((from) + 8, (to) + 8))
+    #define cyact_narrow(from, to) (cyact_narrow8(from, to), cyact_narrow8((from) + 8, (to) + 8))
     #else
     #define CYACT_HAS_F16C 0
-    #define cyact_widen8(from, to)
-    #define cyact_narrow8(from, to)
+    #define cyact_widen(from, to)
+    #define cyact_narrow(from, to)
+    #endif
+
+    #if defined(__AVX__)
+    #define CYACT_STREAM_BYTES 32
+    #define cyact_stream(from, to) _mm256_stream_ps((float*)(to), _mm256_loadu_ps((float*)(from)))
+    #elif defined(__x86_64__) || defined(_M_X64)
+    #include <xmmintrin.h>
+    #define CYACT_STREAM_BYTES 16
+    #define cyact_stream(from, to) _mm_stream_ps((float*)(to), _mm_loadu_ps((float*)(from)))
+    #else
+    #define CYACT_STREAM_BYTES 16
+    #define cyact_stream(from, to) memcpy(to, from, 16)
     #endif
 
     #if defined(__GNUC__) || defined(__clang__)
@@ -27,48 +48,20 @@ cdef extern from *:
     #define CYACT_SIMD \\
         _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) unroll(disable)")
     #define CYACT_SIMD4
+    #pragma clang diagnostic ignored "-Wpass-failed"  /* It warns of copies that it has removed. */
     #else
     #define CYACT_SIMD _Pragma("omp simd")
     #define CYACT_SIMD4 CYACT_SIMD
+    /* GCC would read the math's hidden zero again after each streaming store, but not call this. */
+    static __attribute__((const, noipa, unused)) float cyact_constant_zero(void) { return 0; }
+    #undef CYACT_UNSEEN_ZERO
+    #define CYACT_UNSEEN_ZERO cyact_constant_zero()
     #endif
-    #define cyact_prefetch(address) __builtin_prefetch(address)
-    #define CYACT_HAS_SHUFFLES 1
-
-    static CYTHON_INLINE void cyact_transpose(
-        const char* from, Py_ssize_t from_stride, char* to, Py_ssize_t to_stride, int itemsize
-    ) {
-        typedef float Four __attribute__((vector_size(16), aligned(1), may_alias));
-        typedef double Two __attribute__((vector_size(16), aligned(1), may_alias));
-        #define CYACT_ROW(type, i) (*(const type*)(from + (i) * from_stride))
-        #define CYACT_COLUMN(type, i) (*(type*)(to + (i) * to_stride))
-        #ifdef __clang__
-        #define CYACT_MIX(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-        #else
-        typedef int Order __attribute__((vector_size(16)));
-        #define CYACT_MIX(a, b, ...) __builtin_shuffle(a, b, (Order){__VA_ARGS__})
-        #endif
-        if (itemsize == 4) {
-            Four a = CYACT_ROW(Four, 0), b = CYACT_ROW(Four, 1);
-            Four c = CYACT_ROW(Four, 2), d = CYACT_ROW(Four, 3);
-            Four ab0 = CYACT_MIX(a, b, 0, 4, 1, 5), ab1 = CYACT_MIX(a, b, 2, 6, 3, 7);
-            Four cd0 = CYACT_MIX(c, d, 0, 4, 1, 5), cd1 = CYACT_MIX(c, d, 2, 6, 3, 7);
-            CYACT_COLUMN(Four, 0) = CYACT_MIX(ab0, cd0, 0, 1, 4, 5);
-            CYACT_COLUMN(Four, 1) = CYACT_MIX(ab0, cd0, 2, 3, 6, 7);
-            CYACT_COLUMN(Four, 2) = CYACT_MIX(ab1, cd1, 0, 1, 4, 5);
-            CYACT_COLUMN(Four, 3) = CYACT_MIX(ab1, cd1, 2, 3, 6, 7);
-        } else {
-            Two a = CYACT_ROW(Two, 0), b = CYACT_ROW(Two, 1);
-            Two first = {a[0], b[0]}, second = {a[1], b[1]};
-            CYACT_COLUMN(Two, 0) = first;
-            CYACT_COLUMN(Two, 1) = second;
-        }
-    }
+    #define cyact_prefetch(address) __builtin_prefetch(address, 0, 2)
     #else
     #define CYACT_SIMD
     #define CYACT_SIMD4
     #define cyact_prefetch(address)
-    #define CYACT_HAS_SHUFFLES 0
-    #define cyact_transpose(from, from_stride, to, to_stride, itemsize)
     #endif
     """
     # Says that the lanes of the next loop are independent. That loop must be `for i in range(16)`:
@@ -79,14 +72,11 @@ cdef extern from *:
 
     void prefetch "cyact_prefetch"(const void* address) noexcept nogil
 
-    # Transposes a square whose rows are 16 bytes, of 4-byte or 8-byte items.
-    const bint HAS_SHUFFLES "CYACT_HAS_SHUFFLES"
-    void transpose_square "cyact_transpose"(
-        const char* source, Py_ssize_t source_stride, char* target, Py_ssize_t target_stride,
-        int itemsize,
-    ) noexcept nogil
+    # Stores STREAM_BYTES at an aligned address, without reading that memory into the cache first.
+    const int STREAM_BYTES "CYACT_STREAM_BYTES"
+    void stream "cyact_stream"(const void* source, void* target) noexcept nogil
 
-    # Convert eight values from and to float16.
+    # Convert 16 values from and to float16.
     const bint HAS_F16C "CYACT_HAS_F16C"
-    void widen_eight "cyact_widen8"(const uint16_t* source, float* target) noexcept nogil
-    void narrow_eight "cyact_narrow8"(const float* source, uint16_t* target) noexcept nogil
+    void widen_step "cyact_widen"(const uint16_t* source, float* target) noexcept nogil
+    void narrow_step "cyact_narrow"(const float* source, uint16_t* target) noexcept nogil

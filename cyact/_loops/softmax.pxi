@@ -1,8 +1,9 @@
 # The passes of softmax, log_softmax and logsumexp. Cross-entropy builds on them.
 
+from cyact._math.arithmetic cimport unseen
 from cyact._math.exponential cimport exp_of_negative
 from cyact._math.logarithm cimport log1p
-from cyact._math.primitives cimport mul_add
+from cyact._math.primitives cimport choose, mul_add
 
 
 cdef inline bint is_tempered(const Tile* tile) noexcept nogil:
@@ -23,63 +24,111 @@ cdef inline floating below_peak(
     return x - peak
 
 
-cdef inline void add_exponentials(
-    const Tile* shared, floating* state, bint keep, bint apart, bint tempered, bint targets
+cdef enum:  # What a pass adds up. The flags are constants, so it gets a loop with nothing else.
+    KEEP = 1  # Leave the exponentials in RESULT.
+    APART = 2  # Count the peaks apart, so that the rest keeps its digits however small it is.
+    TEMPERED = 4
+    TARGETS = 8
+
+cdef enum:  # Where the lanes of each sum are, in one array.
+    AT_SUM = 0
+    AT_PEAKS = 32
+    AT_COST = 64
+    AT_MASS = 96
+    AT_MASS_OFF_PEAK = 128
+    ALL_SUMS = 160
+
+
+cdef inline void terms_of_step(
+    const Tile* tile, Py_ssize_t group, Py_ssize_t step, const floating* peak,
+    const floating* factors, floating* exponentials, floating* terms, int flags,
 ) noexcept nogil:
-    # The flags are constants, so each caller gets a loop with only what it needs. With the peaks
-    # counted `apart`, the rest keeps its digits however small it is beside their 1.
+    cdef floating* x = at(tile, terms, FIRST, group, step)
+    cdef floating* target = at(tile, terms, SECOND, group, step)
+    cdef floating exponent
+    cdef bint on_peak
+    cdef Py_ssize_t i
+    fetch_ahead(tile, terms, FIRST, group, step)
+    simd()
+    for i in range(16):
+        on_peak = (flags & APART != 0) & (x[i] == peak[i])
+        exponent = below_peak(x[i], peak[i], factors, flags & TEMPERED)
+        exponentials[i] = exp_of_negative(exponent)
+        terms[<int>AT_SUM + i] = choose(on_peak, <floating>0, exponentials[i])
+        if flags & APART:
+            terms[<int>AT_PEAKS + i] = choose(on_peak, <floating>1, <floating>0)
+        if flags & TARGETS:
+            terms[<int>AT_COST + i] = times(target[i], -exponent)
+            terms[<int>AT_MASS + i] = target[i]
+            terms[<int>AT_MASS_OFF_PEAK + i] = choose(on_peak, <floating>0, target[i])
+
+
+cdef inline floating joined(const floating* terms, Py_ssize_t i, bint pair) noexcept nogil:
+    return terms[i] + terms[16 + i] if pair else terms[i]
+
+
+cdef inline void add_steps(
+    const Tile* tile, Py_ssize_t group, Py_ssize_t step, bint pair, const floating* peak,
+    const floating* factors, floating* sums, int flags,
+) noexcept nogil:
+    # Two steps together hide each other's latency, and share one compensated addition.
+    cdef floating[32] exponentials
+    cdef floating[<int>ALL_SUMS] terms
+    cdef Py_ssize_t i
+    terms_of_step(tile, group, step, peak, factors, &exponentials[0], &terms[0], flags)
+    if pair:
+        terms_of_step(tile, group, step + 1, peak, factors, &exponentials[16], &terms[16], flags)
+    if flags & KEEP:
+        store_step(&exponentials[0], at(tile, sums, RESULT, group, step), False)
+        if pair:
+            store_step(&exponentials[16], at(tile, sums, RESULT, group, step + 1), False)
+    simd()
+    for i in range(16):
+        add(sums + AT_SUM, i, joined(&terms[0], AT_SUM + i, pair))
+        if flags & APART:
+            sums[<int>AT_PEAKS + i] += joined(&terms[0], AT_PEAKS + i, pair)
+        if flags & TARGETS:
+            add(sums + AT_COST, i, joined(&terms[0], AT_COST + i, pair))
+            add(sums + AT_MASS, i, joined(&terms[0], AT_MASS + i, pair))
+            add(sums + AT_MASS_OFF_PEAK, i, joined(&terms[0], AT_MASS_OFF_PEAK + i, pair))
+
+
+cdef inline void add_exponentials(const Tile* shared, floating* state, int flags) noexcept nogil:
     cdef Tile tile = shared[0]
     cdef floating[3] factors
-    cdef floating[16] peak, peaks
-    cdef floating[32] total, cost, mass, mass_off_peak
-    cdef floating* x
-    cdef floating* target
-    cdef floating* result
-    cdef floating exponent, exponential
-    cdef bint on_peak
-    cdef Py_ssize_t group, step, i
+    cdef floating[16] peak
+    cdef floating[<int>ALL_SUMS] lanes
+    cdef floating* sums = &lanes[0]
+    cdef Py_ssize_t group, step
     read_temperature(&tile, &factors[0])
+    unseen(state[0])  # Asked for here, the hidden zero is not asked for in each group.
     for group in range(tile.groups):
         spread(&tile, field(state, PEAK), group, &peak[0])
-        start_sum(&total[0])
-        if apart:
-            fill(&peaks[0], 0)
-        if targets:
-            start_sum(&cost[0])
-            start_sum(&mass[0])
-            start_sum(&mass_off_peak[0])
-        for step in range(tile.steps):
-            x = at(&tile, state, FIRST, group, step)
-            target = at(&tile, state, SECOND, group, step)
-            result = at(&tile, state, RESULT, group, step)
-            simd()
-            for i in range(16):
-                on_peak = apart & (x[i] == peak[i])
-                exponent = below_peak(x[i], peak[i], &factors[0], tempered)
-                exponential = exp_of_negative(exponent)
-                add(&total[0], i, <floating>0 if on_peak else exponential)
-                if apart:
-                    peaks[i] += <floating>1 if on_peak else <floating>0
-                if targets:
-                    add(&cost[0], i, times(target[i], -exponent))
-                    add(&mass[0], i, target[i])
-                    add(&mass_off_peak[0], i, <floating>0 if on_peak else target[i])
-                if keep:
-                    result[i] = exponential
-        collect_sum(&tile, &total[0], group, field(state, SUM))
-        if apart:
-            collect(&tile, &peaks[0], group, field(state, PEAKS), False)
-        if targets:
-            collect_sum(&tile, &cost[0], group, field(state, COST))
-            collect_sum(&tile, &mass[0], group, field(state, MASS))
-            collect_sum(&tile, &mass_off_peak[0], group, field(state, MASS_OFF_PEAK))
+        start_sum(sums + AT_SUM)
+        if flags & APART:
+            fill(sums + AT_PEAKS, 0)
+        if flags & TARGETS:
+            start_sum(sums + AT_COST)
+            start_sum(sums + AT_MASS)
+            start_sum(sums + AT_MASS_OFF_PEAK)
+        for step in range(0, tile.steps - 1, 2):
+            add_steps(&tile, group, step, True, &peak[0], &factors[0], sums, flags)
+        if tile.steps % 2:
+            add_steps(&tile, group, tile.steps - 1, False, &peak[0], &factors[0], sums, flags)
+        collect_sum(&tile, sums + AT_SUM, group, field(state, SUM))
+        if flags & APART:
+            collect(&tile, sums + AT_PEAKS, group, field(state, PEAKS), False)
+        if flags & TARGETS:
+            collect_sum(&tile, sums + AT_COST, group, field(state, COST))
+            collect_sum(&tile, sums + AT_MASS, group, field(state, MASS))
+            collect_sum(&tile, sums + AT_MASS_OFF_PEAK, group, field(state, MASS_OFF_PEAK))
 
 
 cdef void add_up_softmax(const Tile* tile, floating* state) noexcept nogil:
     if is_tempered(tile):
-        add_exponentials(tile, state, keep=True, apart=False, tempered=True, targets=False)
+        add_exponentials(tile, state, KEEP | TEMPERED)
     else:
-        add_exponentials(tile, state, keep=True, apart=False, tempered=False, targets=False)
+        add_exponentials(tile, state, KEEP)
 
 
 cdef void settle_softmax(const Tile* tile, floating* state) noexcept nogil:
@@ -106,9 +155,9 @@ cdef void scale_exponentials(const Tile* shared, floating* state) noexcept nogil
 
 cdef void add_up_logarithms(const Tile* tile, floating* state) noexcept nogil:
     if is_tempered(tile):
-        add_exponentials(tile, state, keep=False, apart=True, tempered=True, targets=False)
+        add_exponentials(tile, state, APART | TEMPERED)
     else:
-        add_exponentials(tile, state, keep=False, apart=True, tempered=False, targets=False)
+        add_exponentials(tile, state, APART)
 
 
 cdef void settle_logarithms(const Tile* tile, floating* state) noexcept nogil:
