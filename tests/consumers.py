@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from cyact import _exports as exports
 from cyact import _table as table
 
 EVERY_BUILD = os.environ.get("CYACT_TEST_BUILDS") == "1"
@@ -61,8 +62,8 @@ def build(folder, flags, language="c", python=sys.executable):
         template,
         forms=FORMS,
         blocks=BUILDING_BLOCKS,
-        losses=table.ELEMENT_LOSSES,
-        rows=table.ROW_EXPORTS,
+        losses=exports.ELEMENT_LOSSES,
+        rows=exports.ROW_EXPORTS,
         roles=ROLES,
     )
     (folder / f"{folder.name}.pyx").write_text(source, "utf-8")
