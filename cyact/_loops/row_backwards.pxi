@@ -9,29 +9,44 @@ cdef enum Backward:
     OF_PRELU
 
 
+cdef inline floating term(floating first, floating grad, Backward kind) noexcept nogil:
+    if kind == OF_SOFTMAX:
+        return first * grad
+    return grad if kind == OF_LOG_SOFTMAX else times(at_most(first, 0), grad)
+
+
+cdef inline void add_terms(
+    const Tile* tile, Py_ssize_t group, Py_ssize_t step, bint pair, floating* total, Backward kind
+) noexcept nogil:
+    # Two steps share one compensated addition.
+    cdef floating* first = at(tile, total, FIRST, group, step)
+    cdef floating* grad = at(tile, total, SECOND, group, step)
+    cdef floating* next_first = at(tile, total, FIRST, group, step + pair)
+    cdef floating* next_grad = at(tile, total, SECOND, group, step + pair)
+    cdef floating one
+    cdef Py_ssize_t i
+    simd()
+    for i in range(16):
+        one = term(first[i], grad[i], kind)
+        add(total, i, one + term(next_first[i], next_grad[i], kind) if pair else one)
+
+
 cdef inline void add_gradients(const Tile* shared, floating* state, Backward kind) noexcept nogil:
     cdef Tile tile = shared[0]
     cdef floating[32] total
-    cdef floating* first
-    cdef floating* grad
-    cdef Py_ssize_t group, step, i
+    cdef Py_ssize_t group, step
     for group in range(tile.groups):
         start_sum(&total[0])
-        for step in range(tile.steps):
-            first = at(&tile, state, FIRST, group, step)
-            grad = at(&tile, state, SECOND, group, step)
-            simd()
-            for i in range(16):
-                if kind == OF_SOFTMAX:
-                    add(&total[0], i, first[i] * grad[i])
-                elif kind == OF_LOG_SOFTMAX:
-                    add(&total[0], i, grad[i])
-                else:
-                    add(&total[0], i, times(at_most(first[i], 0), grad[i]))
+        for step in range(0, tile.steps - 1, 2):
+            add_terms(&tile, group, step, True, &total[0], kind)
+        if tile.steps % 2:
+            add_terms(&tile, group, tile.steps - 1, False, &total[0], kind)
         collect_sum(&tile, &total[0], group, field(state, SUM))
 
 
-cdef inline void write_gradients(const Tile* shared, floating* state, Backward kind) noexcept nogil:
+cdef inline void write_gradients(
+    const Tile* shared, floating* state, Backward kind, bint tempered
+) noexcept nogil:
     cdef Tile tile = shared[0]
     cdef floating[3] factors
     cdef floating[16] per_row
@@ -59,7 +74,7 @@ cdef inline void write_gradients(const Tile* shared, floating* state, Backward k
                     else:
                         p = exp_of_negative(at_most(first[i], 88))
                         gradient = mul_add(p, -per_row[i], grad[i])
-                    result[i] = gradient * factors[1] * factors[2]
+                    result[i] = gradient * factors[1] * factors[2] if tempered else gradient
 
 
 cdef void settle_sum(const Tile* tile, floating* state) noexcept nogil:
@@ -71,7 +86,10 @@ cdef void add_up_softmax_backward(const Tile* tile, floating* state) noexcept no
 
 
 cdef void write_softmax_backward(const Tile* tile, floating* state) noexcept nogil:
-    write_gradients(tile, state, OF_SOFTMAX)
+    if is_tempered(tile):
+        write_gradients(tile, state, OF_SOFTMAX, True)
+    else:
+        write_gradients(tile, state, OF_SOFTMAX, False)
 
 
 cdef void add_up_log_softmax_backward(const Tile* tile, floating* state) noexcept nogil:
@@ -79,7 +97,7 @@ cdef void add_up_log_softmax_backward(const Tile* tile, floating* state) noexcep
 
 
 cdef void write_log_softmax_backward(const Tile* tile, floating* state) noexcept nogil:
-    write_gradients(tile, state, OF_LOG_SOFTMAX)
+    write_gradients(tile, state, OF_LOG_SOFTMAX, True)
 
 
 cdef void add_up_prelu_backward(const Tile* tile, floating* state) noexcept nogil:
@@ -87,4 +105,4 @@ cdef void add_up_prelu_backward(const Tile* tile, floating* state) noexcept nogi
 
 
 cdef void write_prelu_backward(const Tile* tile, floating* state) noexcept nogil:
-    write_gradients(tile, state, OF_PRELU)
+    write_gradients(tile, state, OF_PRELU, False)

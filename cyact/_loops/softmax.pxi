@@ -178,7 +178,9 @@ cdef void settle_logarithms(const Tile* tile, floating* state) noexcept nogil:
             field(state, COMPLEMENT)[row] = rest * inverse
 
 
-cdef void write_logarithms(const Tile* shared, floating* state) noexcept nogil:
+cdef inline void subtract_logarithms(
+    const Tile* shared, floating* state, bint tempered
+) noexcept nogil:
     cdef Tile tile = shared[0]
     cdef floating[3] factors
     cdef floating[16] peak, log_total
@@ -194,4 +196,11 @@ cdef void write_logarithms(const Tile* shared, floating* state) noexcept nogil:
             result = at(&tile, state, RESULT, group, step)
             simd()
             for i in range(16):
-                result[i] = below_peak(x[i], peak[i], &factors[0], True) - log_total[i]
+                result[i] = below_peak(x[i], peak[i], &factors[0], tempered) - log_total[i]
+
+
+cdef void write_logarithms(const Tile* tile, floating* state) noexcept nogil:
+    if is_tempered(tile):
+        subtract_logarithms(tile, state, True)
+    else:
+        subtract_logarithms(tile, state, False)
