@@ -71,8 +71,8 @@ cdef inline floating cubic_reduced(floating x) noexcept nogil:
                    pick(x, 4.96144948071176e-06, 1.7885919910836427e-14))
     lost = mul_add(c3, product_error(x, x), lost)
     cdef floating k = octave(x * factor, 16)
-    return mul_add(k, minus_ln2_low(x),
-                   mul_add(x, lost, cancelling_mul_add(x, factor, k * minus_ln2_high(x))))
+    return (cancelling_mul_add(x, factor, k * minus_ln2_high(x))
+            + mul_add(k, minus_ln2_low(x), x * lost))
 
 
 cdef inline floating cubic_above(floating x) noexcept nogil:
