@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cyact._api.common import Array, ForeignArray, checked_array, unwrapped
-from cyact._core.arguments import as_axis, promoted_result
+from cyact._core.arguments import as_axis, common_dtype, new_result
 from cyact._core.elementwise import Elementwise
 from cyact._core.rowwise import Rowwise
 from cyact._core.targets import require_finite
@@ -35,7 +35,8 @@ def prelu(x: Array, alpha: Array, *, axis: int | None = None, out: Array | None 
     """
     try:
         array = checked_array(x, "x")
-        return _prelu.general((array, _slopes(alpha, array, axis)), (out,), ())[0]
+        slopes = _slopes(alpha, array, axis, array.dtype)
+        return _prelu.general((array, slopes), (out,), ())[0]
     except ForeignArray:
         pass
     return unwrapped(prelu, locals())
@@ -46,7 +47,7 @@ def prelu_backward(
 ) -> tuple[Array, Array]:
     """Return prelu's gradients for x and for alpha, each in that argument's shape."""
     try:
-        slopes = _slopes(alpha, checked_array(x, "x"), axis)
+        slopes = _slopes(alpha, checked_array(x, "x"), axis, common_dtype(x=x, grad=grad))
         for_x, for_alpha = _prelu_backward.backward_with_slope(x, grad, slopes)
         return for_x, for_alpha.reshape(np.shape(alpha))[()]
     except ForeignArray:
@@ -65,7 +66,9 @@ def gated(
     try:
         if compiled := _compiled(activation, backward=False):
             return compiled[0].binary(gate, value, out, compiled[1])
-        return gated(_get(activation)(checked_array(gate, "gate")), value, "linear", out=out)
+        dtype = common_dtype(gate=gate, value=value)
+        result = gated(_get(activation)(_widened(gate, dtype)), value, "linear", out=out)
+        return result if out is not None else _rounded(result, dtype)
     except ForeignArray:
         pass
     return unwrapped(gated, locals())
@@ -76,12 +79,20 @@ def gated_backward(
 ) -> tuple[Array, Array]:
     """Return gated's gradients for gate and for value, each in that argument's shape."""
     try:
+        arrays = (gate, value, grad)
         if compiled := _compiled(activation, backward=True):
-            gradients = compiled[0].general((gate, value, grad), (None, None), compiled[1])
-            return _summed_like(gradients[0], gate), _summed_like(gradients[1], value)
-        own, array = _get(activation), checked_array(gate, "gate")
-        for_output, for_value = gated_backward(own(array), value, grad, "linear")
-        return own.backward(array, for_output), for_value
+            for_gate, for_value = compiled[0].general(arrays, (None, None), compiled[1])
+            if np.shape(gate) == np.shape(value):
+                return for_gate, for_value
+        dtype = common_dtype(gate=gate, value=value, grad=grad)
+        if not compiled:
+            own, wide = _get(activation), _widened(gate, dtype)
+            for_output, for_value = gated_backward(own(wide), value, grad, "linear")
+            for_gate = own.backward(wide, for_output)
+        elif dtype.itemsize == 2:  # Halves are summed before they are rounded.
+            outs = tuple(np.empty(for_gate.shape, np.float32) for _ in range(2))
+            for_gate, for_value = compiled[0].general(arrays, outs, compiled[1])
+        return _summed_like(for_gate, gate, dtype), _summed_like(for_value, value, dtype)
     except ForeignArray:
         pass
     return unwrapped(gated_backward, locals())
@@ -105,7 +116,7 @@ def glu_backward(x: Array, grad: Array, axis: int = -1, *, out: Array | None = N
     try:
         array = checked_array(x, "x")
         inputs = (*_gate_and_value(array, axis), grad)
-        result = promoted_result(out, array, grad)
+        result = new_result(out, array, common_dtype(x=array, grad=grad))
         _glu_backward.general(inputs, _gate_and_value(np.asarray(result), axis), ())
         return result
     except ForeignArray:
@@ -113,10 +124,10 @@ def glu_backward(x: Array, grad: Array, axis: int = -1, *, out: Array | None = N
     return unwrapped(glu_backward, locals())
 
 
-def _slopes(alpha: Array, x: np.ndarray, axis: int | None) -> np.ndarray:
-    """alpha, checked and shaped to broadcast against x."""
+def _slopes(alpha: Array, x: np.ndarray, axis: int | None, dtype: np.dtype) -> np.ndarray:
+    """alpha, checked for a result of this dtype, and shaped to broadcast against x."""
     slopes = checked_array(alpha, "alpha")
-    require_finite(slopes, "alpha", x)
+    require_finite(slopes, "alpha", dtype)
     if axis is not None:
         axis = as_axis(axis, x.ndim)
         if slopes.size != 1 and slopes.shape != (x.shape[axis],):
@@ -173,12 +184,22 @@ def _compiled(activation: "str | Activation", backward: bool) -> tuple[Any, tupl
     return loop, tuple(map(chosen.parameters.get, loop.parameter_names, defaults))
 
 
-def _summed_like(gradient: Array, argument: Array) -> Array:
+def _widened(gate: Array, dtype: np.dtype) -> np.ndarray:
+    """The gate in the working precision, for a user's own activation."""
+    return checked_array(gate, "gate").astype(f"f{max(dtype.itemsize, 4)}", copy=False)
+
+
+def _rounded(result: Array, dtype: np.dtype) -> Array:
+    with np.errstate(all="ignore"):
+        return np.asarray(result).astype(dtype, copy=False)[()]
+
+
+def _summed_like(gradient: Array, argument: Array, dtype: np.dtype) -> Array:
     """Sum over the axes along which the argument was broadcast."""
     shape = np.shape(argument)
-    if gradient.shape == shape:
-        return gradient
-    padded = (1,) * (gradient.ndim - len(shape)) + shape
-    axes = tuple(axis for axis, length in enumerate(padded) if length == 1)
-    with np.errstate(all="ignore"):
-        return gradient.sum(axes, np.float64).astype(gradient.dtype).reshape(shape)[()]
+    if np.shape(gradient) != shape:
+        padded = (1,) * (gradient.ndim - len(shape)) + shape
+        axes = tuple(axis for axis, length in enumerate(padded) if length == 1)
+        with np.errstate(all="ignore"):
+            gradient = gradient.sum(axes, np.float64).reshape(shape)
+    return _rounded(gradient, dtype)

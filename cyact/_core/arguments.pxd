@@ -6,6 +6,7 @@ from cyact._core.layout cimport Format, Operand
 cdef cnp.ndarray as_array(value, str name)
 cdef double as_real(value, str name) except? -1
 cdef unsigned long long as_axes(axis, int ndim) except? 0
+cdef bint is_integer(value) except -1
 cpdef int as_axis(axis, int ndim) except -1
 cdef Format format_of(cnp.dtype dtype) noexcept
 cdef cnp.dtype float_dtype(cnp.ndarray array)

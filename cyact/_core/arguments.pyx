@@ -1,6 +1,7 @@
 """Turns what users pass into arrays and operands, or says what is wrong with it."""
 
 import sys
+from collections import deque
 from numbers import Real
 
 import numpy as np
@@ -24,6 +25,7 @@ cdef extern from "numpy/arrayobject.h":
 cnp.import_array()
 
 cdef tuple WORKING_DTYPES = (np.dtype(np.float32), np.dtype(np.float64))
+cdef tuple SEQUENCES = (list, tuple, deque)
 cdef tuple FOREIGN_PACKAGES = ("numpy.ma.", "pandas.", "xarray.", "dask.", "dask_expr.")
 
 
@@ -62,7 +64,7 @@ cdef bint holds_mask(sequence, masked_type) except -1:
         if type(item) is float or type(item) is int:
             continue
         if isinstance(item, masked_type) or (
-            isinstance(item, (list, tuple)) and holds_mask(item, masked_type)
+            isinstance(item, SEQUENCES) and holds_mask(item, masked_type)
         ):
             return True
     return False
@@ -74,7 +76,7 @@ cdef cnp.ndarray converted(value, str name):
         array = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_DOUBLE, False)
         (<double*>array.data)[0] = as_real(value, name)
         return array
-    if not isinstance(value, (list, tuple)):
+    if not isinstance(value, SEQUENCES):
         if not isinstance(value, np.generic) and is_foreign(value):
             raise ForeignArray(f"{name} cannot be a {type(value).__name__} here")
         return np.asarray(value)
@@ -85,11 +87,9 @@ cdef cnp.ndarray converted(value, str name):
     if "numpy.ma" in sys.modules and holds_mask(value, sys.modules["numpy.ma"].MaskedArray):
         raise TypeError(f"{name} is a sequence of masked values; join them with np.ma.stack")
     # NumPy keeps integers beyond 64 bits as objects.
-    if format_of(array.descr) <= BFLOAT16 or (
-        array.descr.type_num == cnp.NPY_OBJECT and all([isinstance(x, Real) for x in array.flat])
-    ):
-        return array.astype(np.float64, copy=False)
-    return array
+    if array.descr.type_num == cnp.NPY_OBJECT and all([isinstance(x, Real) for x in array.flat]):
+        return np.reshape([as_real(x, name) for x in array.flat], shape_of(array))
+    return array.astype(np.float64, copy=False) if format_of(array.descr) <= BFLOAT16 else array
 
 
 cdef cnp.ndarray as_array(value, str name):
@@ -136,9 +136,15 @@ cdef unsigned long long as_axes(axis, int ndim) except? 0:
     return axes
 
 
+cdef bint is_integer(value) except -1:
+    if isinstance(value, np.ndarray):
+        return value.ndim == 0 and value.dtype.kind in "iu"
+    return hasattr(value, "__index__") and not isinstance(value, (bool, np.bool_))
+
+
 cpdef int as_axis(axis, int ndim) except -1:
     """One axis, counted from the front."""
-    if type(axis) is not int and (isinstance(axis, bool) or not hasattr(axis, "__index__")):
+    if type(axis) is not int and not is_integer(axis):
         raise TypeError(f"an axis must be an integer; got {axis!r}")
     if not -ndim <= axis < ndim:
         raise np.exceptions.AxisError(axis, ndim)
@@ -224,8 +230,9 @@ cdef cnp.ndarray checked_out(out, int ndim, const cnp.npy_intp* shape):
         raise ValueError(f"out has shape {shape_of(array)}, but the result has shape {needed}")
     if not cnp.PyArray_ISWRITEABLE(array):
         raise ValueError("out is read-only; it must be writable")
-    if repeats_items(array):
-        raise ValueError("out is a broadcast array; it needs a place for every element")
+    low, high = extent(array)
+    if repeats_items(array) or cnp.PyArray_NBYTES(array) > max(high - low, 0):
+        raise ValueError("out is broadcast or overlaps itself; it needs a place for every element")
     return array
 
 
@@ -303,6 +310,12 @@ def checked_array(value, str name):
     return as_array(value, name)
 
 
-def promoted_result(out, cnp.ndarray x, grad):
-    """`out` after its checks, or a new array like x in the dtype that x and grad give."""
-    return result_array(out, x, promoted_dtype((x, grad), [x, as_array(grad, "grad")], 2))
+def common_dtype(**values):
+    """The dtype of a result computed from these arguments."""
+    arrays = [as_array(value, name) for name, value in values.items()]
+    return promoted_dtype(tuple(values.values()), arrays, len(arrays))
+
+
+def new_result(out, cnp.ndarray like, cnp.dtype dtype):
+    """result_array, for the wrapper."""
+    return result_array(out, like, dtype)

@@ -7,15 +7,15 @@ cimport numpy as cnp
 from libc.math cimport NAN
 
 from cyact._core.arguments cimport (
-    apart_from, as_array, as_axis, as_real, attach, attach_per_row, loss_dtype, precision_of,
-    shape_of,
+    apart_from, as_array, as_axis, as_real, attach, attach_per_row, is_integer, loss_dtype,
+    precision_of, shape_of,
 )
 from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._core.losses cimport Loss
 from cyact._core.rows cimport start_rows
 from cyact._core.rowwise cimport one_per_row, run_on_rows
 from cyact._core.targets cimport (
-    ONE, as_weights, check_probabilities, count_labels, per_sample, same_samples, total_of_products,
+    ONE, check_probabilities, count_labels, per_sample, same_samples, total_of_products,
     weigh_labels,
 )
 from cyact._core.tiles cimport LABELS, ROW_RESULTS, ROW_WEIGHTS, WEIGHED, RowJob
@@ -54,23 +54,23 @@ cdef class CrossEntropy(Loss):
         self.smoothing = as_real(label_smoothing, "label_smoothing")
         if not 0 <= self.smoothing <= 1:
             raise ValueError(f"label_smoothing must lie in [0, 1]; got {label_smoothing!r}")
-        if ignore_index is not None and not isinstance(ignore_index, (int, np.integer)):
+        if ignore_index is not None and not is_integer(ignore_index):
             raise TypeError(f"ignore_index must be an integer or None; got {ignore_index!r}")
-        self.ignored = NAN if ignore_index is None else ignore_index
+        self.ignored = NAN if ignore_index is None else as_real(ignore_index, "ignore_index")
 
         cdef Py_ssize_t classes = shape[position]
         cdef tuple rows = shape[:position] + shape[position + 1:]
         cdef double total = self.take_target(as_array(target, "target"), shape, rows, position)
         self.weights = self.class_weights = ONE
         if sample_weight is not None:
-            weights = as_weights(sample_weight, "sample_weight", self.mean)[0]
+            weights = self.take_weights(sample_weight, "sample_weight", self.mean)[0]
             self.weights = per_sample(weights, rows)
             if shape_of(self.weights) != rows:
                 self.weights = np.broadcast_to(self.weights, rows)
         if class_weight is not None:
             self.take_class_weights(class_weight, classes)
         cdef bint weighted = sample_weight is not None or class_weight is not None
-        self.skips_rows = weighted or total != cnp.PyArray_SIZE(self.target)
+        self.has_factors = weighted or not self.has_labels or total < cnp.PyArray_SIZE(self.target)
         if self.mean:
             self.divisor = self.total_weight(classes) if weighted else total
 
@@ -97,7 +97,7 @@ cdef class CrossEntropy(Loss):
         return count_labels(target, shape[axis], self.ignored)
 
     cdef int take_class_weights(self, given, Py_ssize_t classes) except -1:
-        cdef cnp.ndarray weights = as_weights(given, "class_weight", self.mean)[0]
+        cdef cnp.ndarray weights = self.take_weights(given, "class_weight", self.mean)[0]
         if shape_of(weights) != (classes,):
             raise ValueError(
                 f"class_weight has shape {shape_of(weights)}, but needs one weight for each class, "
@@ -142,10 +142,11 @@ cdef class CrossEntropy(Loss):
         cdef double total
         cdef RowJob job
         start_rows(&job, cross_entropy_loops[dense][<int>precision], precision)
-        job.settings[<int>GRADIENT_SCALE], job.ignored_label = self.reduced(1), self.ignored
+        job.settings[<int>GRADIENT_SCALE] = self.gradient_scale(precision)
+        job.ignored_label = self.ignored
         attach(&job.operands[<int>FIRST], scores, ndim, precision, False)
         attach_per_row(&job.operands[<int>ROW_WEIGHTS], weights, scores, axes, precision, False)
-        job.labels_suffice = not self.skips_rows
+        job.labels_suffice = not self.has_factors
         if self.has_labels:
             attach_per_row(&job.operands[<int>LABELS], target, scores, axes, DOUBLE, False)
         else:

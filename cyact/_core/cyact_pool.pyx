@@ -96,7 +96,7 @@ cdef void work(void* argument) noexcept nogil:
         deadline = seconds() + LINGER
         while load(&pool.jobs_posted) == seen and seconds() < deadline:
             yield_cpu()
-        if load(&pool.jobs_posted) == seen:
+        if load(&pool.jobs_posted) == seen:  # A job posted just now goes on without us.
             exchange(&me.asleep, True)
             PyThread_acquire_lock(me.alarm, WAIT_LOCK)
 

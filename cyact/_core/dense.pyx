@@ -1,4 +1,4 @@
-"""Entry points for contiguous float32 and float64 data, which needs no look at its layout."""
+"""Entry points for contiguous float32 and float64 data: typed memoryviews, or pointers."""
 
 from cyact._core.cyact_pool cimport thread_limit
 from cyact._core.elements cimport run_packed

@@ -10,7 +10,7 @@ from cyact._core.elements cimport Kernel
 from cyact._core.elementwise cimport run_on_arrays
 from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._core.losses cimport Loss
-from cyact._core.targets cimport ONE, as_weights, check_logistic_targets, per_sample, same_samples
+from cyact._core.targets cimport ONE, check_logistic_targets, per_sample, same_samples
 from cyact._loops.interface cimport ElementLoop
 
 cnp.import_array()
@@ -38,6 +38,7 @@ cdef class ElementLoss(Loss):
     ):
         self.choose(reduction)
         self.logistic, self.weights, self.positive_weight = logistic, ONE, ONE
+        self.has_factors = logistic or sample_weight is not None
         self.target = as_array(target, "target")
         if shape_of(self.target) != shape:
             if not same_samples(shape_of(self.target), shape):
@@ -49,7 +50,7 @@ cdef class ElementLoss(Loss):
         if logistic:
             check_logistic_targets(self.target)
         if logistic and not (type(positive_weight) is float and positive_weight == 1):
-            self.positive_weight = as_weights(positive_weight, "positive_weight", False)[0]
+            self.positive_weight = self.take_weights(positive_weight, "positive_weight", False)[0]
             columns = shape[len(shape) - 1] if len(shape) > 1 else 1
             if shape_of(self.positive_weight) not in ((), (1,), (columns,)):
                 raise ValueError(
@@ -60,8 +61,8 @@ cdef class ElementLoss(Loss):
 
         cdef double total = cnp.PyArray_SIZE(self.target), weight
         if sample_weight is not None:
-            weights, weight = as_weights(sample_weight, "sample_weight", self.mean)
-            self.weights, self.skips_rows = per_sample(weights, shape), True
+            weights, weight = self.take_weights(sample_weight, "sample_weight", self.mean)
+            self.weights = per_sample(weights, shape)
             total = weight * (total / cnp.PyArray_SIZE(self.weights)) if total else 0
         if self.mean:
             self.divisor = total
@@ -87,6 +88,6 @@ cdef class ElementLoss(Loss):
             arrays += [weights, self.positive_weight]
         cdef int inputs = len(arrays)
         arrays += [gradient, hessian] if form == 2 else [losses, gradient] if form else [losses]
-        cdef double scale = self.reduced(1)
+        cdef double scale = self.gradient_scale(precision)
         cdef ElementLoop loop = element_loops[self.logistic][weighted][form][<int>precision]
         return run_on_arrays(Kernel(loop, precision, inputs, len(arrays), &scale), arrays, scores)

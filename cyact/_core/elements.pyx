@@ -89,7 +89,7 @@ cdef void packed_block(void* argument, Py_ssize_t index, int worker) noexcept no
 
 
 cdef void run_packed(const Kernel* kernel, void** arrays, Py_ssize_t n, int threads) noexcept nogil:
-    # For contiguous arrays in the working precision.
+    # For contiguous arrays of the type that the loop takes.
     cdef size_t size = item_bytes(kernel.precision), out = <size_t>arrays[kernel.inputs]
     cdef unsigned mode
     if n < WORTH_ALIGNING:

@@ -5,8 +5,11 @@ the scores themselves so that the output layer can feed those a few samples at a
 """
 
 cimport numpy as cnp
+from libc.float cimport FLT_MAX
 
 from cyact._core.arguments cimport apart_from, loss_dtype, new_scalar, result_array, returned
+from cyact._core.isa cimport SINGLE
+from cyact._core.targets cimport as_weights
 
 cnp.import_array()
 
@@ -17,6 +20,23 @@ cdef class Loss:
             raise ValueError(f"reduction must be 'mean', 'sum' or 'none'; got {reduction!r}")
         self.mean, self.unreduced, self.divisor = reduction == "mean", reduction == "none", 1
         return 0
+
+    cdef tuple take_weights(self, value, str name, bint rescale):
+        weights, total = as_weights(value, name, rescale)
+        self.heaviest = max(self.heaviest, total)
+        return weights, total
+
+    cdef double gradient_scale(self, Precision precision) except -1:
+        if precision == SINGLE and self.heaviest > FLT_MAX:
+            raise ValueError(
+                f"the weights add up to {self.heaviest:g}, too much for float32 scores"
+            )
+        if 0 < self.divisor < (1e-30 if precision == SINGLE else 1e-290):
+            raise ValueError(
+                f"the weights that count add up to {self.divisor:g}, too little beside the largest "
+                "weight for a mean in the scores' precision"
+            )
+        return self.reduced(1)
 
     cdef double reduced(self, double total) noexcept:
         return total / self.divisor if self.divisor else 0

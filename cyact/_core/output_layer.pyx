@@ -89,7 +89,8 @@ cdef class OutputLayer:
             raise ValueError(
                 f"hidden has shape {shape_of(self.hidden)} and weights {shape_of(self.weights)}, "
                 "but they must be (..., features) and (outputs, features)"
-                + ". Pass weights.T" * (shape_of(self.weights)[:1] == (self.features,))
+                + ". Pass weights.T" * (self.weights.ndim == 2
+                                        and self.weights.shape[0] == self.features)
             )
         self.samples, self.outputs = shape_of(self.hidden)[:last], self.weights.shape[0]
         self.count = cnp.PyArray_MultiplyList(self.hidden.shape, last)
@@ -199,7 +200,7 @@ cdef class OutputLayer:
                 for_chunk += (delta[:, start:start + self.block]
                               @ self.working(part(self.weights, start, self.block)))
 
-        if self.loss.skips_rows and isnan(total_within(chunk, -INFINITY, INFINITY)):
+        if self.loss.has_factors and isnan(total_within(chunk, -INFINITY, INFINITY)):
             # A sample that counts for nothing may be padding, and in a product 0·NaN is NaN.
             chunk = np.where(delta.any(1, keepdims=True), chunk, 0)
         if not first:

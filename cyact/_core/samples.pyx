@@ -48,6 +48,11 @@ cdef Loss checked_loss(name, tuple samples, Py_ssize_t outputs, target, reductio
         weight = weight[..., None] if shape_of(weight) == samples else weight
     if not samples and shape_of(target) in (shape, shape + (1,)):
         # One sample's outputs, where the loss would see many samples.
+        if weight is not None and shape_of(weight) not in ((1,), shape):
+            raise ValueError(
+                f"sample_weight has shape {shape_of(weight)}, but for one sample must be a scalar "
+                f"or have shape {shape}"
+            )
         shape, target = (1, outputs), target.reshape(1, outputs)
         weight = None if weight is None else weight[None]
     cdef Loss loss = ElementLoss(shape, target, weight, options.get("positive_weight"), reduction,

@@ -6,10 +6,11 @@ cimport numpy as cnp
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport isnan
 
-from cyact._core.arguments cimport as_array, float_dtype, precision_of, shape_of
+from cyact._core.arguments cimport as_array, float_dtype, format_of, precision_of, shape_of
 from cyact._core.elements cimport Kernel
 from cyact._core.elementwise cimport run_on_arrays
 from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop
+from cyact._core.layout cimport BFLOAT16, FLOAT16, FLOAT32
 from cyact._loops.interface cimport ElementLoop, Labelling
 
 cnp.import_array()
@@ -122,7 +123,7 @@ cdef tuple as_weights(value, str name, bint rescale):
     if isnan(total):
         fault = first_fault(weights, lambda values: (values >= 0) & np.isfinite(values))
         raise ValueError(f"{name} must be finite and not negative, but holds {fault}")
-    if rescale and total and not 1e-12 < total < 1e15:
+    if rescale and not 1e-12 < total < 1e15 and weights.any():
         with np.errstate(under="ignore"):
             return as_weights(weights / np.float64(weights.max()), name, False)
     return weights, total
@@ -141,9 +142,9 @@ cdef cnp.ndarray per_sample(cnp.ndarray weights, tuple shape):
     )
 
 
-def require_finite(cnp.ndarray values, str name, cnp.ndarray x):
-    """Refuse values that are not finite in the precision that x is computed in."""
-    cdef double largest = FLT_MAX if precision_of(float_dtype(x)) == SINGLE else DBL_MAX
+def require_finite(cnp.ndarray values, str name, cnp.dtype dtype):
+    """Refuse values that are not finite in the precision that this dtype is computed in."""
+    cdef double largest = FLT_MAX if format_of(dtype) in (FLOAT32, FLOAT16, BFLOAT16) else DBL_MAX
     if isnan(total_within(values, -largest, largest)):
         fault = first_fault(values, lambda given: abs(given) <= largest)
         raise ValueError(f"{name} must be finite in the working precision, but holds {fault}")

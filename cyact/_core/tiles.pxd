@@ -13,7 +13,7 @@ cdef enum:
 cdef enum Filtering:
     UNFILTERED
     MASKED  # FILTER is `where`.
-    WEIGHED  # FILTER holds class weights, and SECOND is smoothed. Without SECOND, it is the labels.
+    WEIGHED  # FILTER holds class weights, and SECOND is smoothed, or built from the labels.
 
 
 cdef struct RowJob:

@@ -105,7 +105,7 @@ class Call:
         if key != "alpha":
             return shape_of(array)
         alpha = _hollow(array.shape) if library_of(array) else array
-        return _slopes(alpha, _hollow(self.shape), self.arguments["axis"]).shape
+        return _slopes(alpha, _hollow(self.shape), self.arguments["axis"], np.dtype(float)).shape
 
     def half_length(self) -> int:
         """The length of each of the two halves that glu makes."""

@@ -3,14 +3,14 @@
 
 cdef enum:
     LANES = 16  # Loops take this many values a step on every CPU, so sums add in one order.
-    MOST_ARRAYS = 7
+    MOST_ARRAYS = 6
     MOST_PARAMETERS = 4
     WIDEST = 256  # The most rows in a tile.
 
 
 # Reads its inputs and writes its outputs, which follow them in `arrays`. n is a multiple of LANES,
 # or for half types of twice that. An output may be exactly an input. If `streaming`, a sole output
-# is aligned and skips the cache.
+# is aligned and may skip the cache.
 ctypedef void (*ElementLoop)(
     void** arrays, Py_ssize_t n, const double* parameters, bint streaming
 ) noexcept nogil
@@ -41,7 +41,7 @@ cdef enum Role:  # The arrays of a row operation that have a value for each entr
     FILTER  # `where`, or the class weights
     RESULT
     HESSIAN
-    SOURCE  # FIRST or SECOND before the filter.
+    SOURCE  # What a filter reads.
     ROLES
 
 
