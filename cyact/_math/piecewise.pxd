@@ -108,8 +108,7 @@ cdef inline floating threshold_derivative(floating x, double cutoff, double valu
 
 cdef inline floating parametric_relu(floating x, floating alpha) noexcept nogil:
     # leaky_relu, for an alpha that changes from one x to the next.
-    cdef floating left = unless_nan(x, times(alpha, x))
-    return choose(x > <floating>0, x, left)
+    return times(choose(x <= <floating>0, alpha, <floating>1), x)
 
 
 cdef inline floating parametric_relu_derivative(floating x, floating alpha) noexcept nogil:
