@@ -135,6 +135,23 @@ cdef void pad(const RowJob* job, const Tile* tile, int role, double value) noexc
             write(job, tail, i, value)
 
 
+cdef inline Grid upcoming(
+    const RowJob* job, const Tile* tile, int role, Py_ssize_t first_row
+) noexcept nogil:
+    # Roughly where the next tile lies: the next piece of interleaved rows, or else the next rows.
+    cdef Py_ssize_t row = first_row, entry = tile.first_entry
+    cdef Py_ssize_t lanes = LANES * job.operands[role].itemsize
+    if job.interleaved and entry + tile.entries < job.entries.size:
+        entry += tile.entries
+    elif row + tile.rows < job.rows.size:
+        row += tile.rows
+    cdef char* start = (job.operands[role].data + offset(&job.rows, role, row)
+                        + offset(&job.entries, role, entry))
+    if job.interleaved:
+        return Grid(start, lanes, job.entries.strides[0][role])
+    return Grid(start, tile.steps * lanes, lanes)
+
+
 cdef void write_one_hot(const RowJob* job, const Tile* tile, Strip strip) noexcept nogil:
     cdef Py_ssize_t size = 4 << job.precision, row, entry
     cdef Py_ssize_t row_stride = strip.body_pitch if job.along else size
@@ -159,7 +176,6 @@ cdef void load_tile(
 ) noexcept nogil:
     # The tile's rows, first_entry and entries are set. Reads the inputs whose bits are in `roles`.
     cdef Filter mask = masks[<int>job.precision]
-    cdef Py_ssize_t next_row = first_row + tile.rows
     cdef int role
     tile.along = job.along
     if job.along:
@@ -170,10 +186,8 @@ cdef void load_tile(
         tile.steps = tile.body_steps = tile.entries
 
     for role in range(<int>SECOND + 1):
-        tile.upcoming[role] = memory
-        if job.operands[role].data and next_row < job.rows.size and not job.interleaved:
-            tile.upcoming[role] = (job.operands[role].data + offset(&job.rows, role, next_row)
-                                   + offset(&job.entries, role, tile.first_entry))
+        tile.upcoming[role] = (upcoming(job, tile, role, first_row) if job.operands[role].data
+                               else Grid(memory, 0, 0))
     for role in range(<int>HESSIAN + 1):
         if not job.operands[role].data:
             tile.strips[role] = Strip(NULL, 0, 0, NULL, 0)

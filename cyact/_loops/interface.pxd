@@ -92,7 +92,7 @@ cdef struct Tile:
     Py_ssize_t body_steps
     Py_ssize_t first_entry
     Py_ssize_t entries
-    const char* upcoming[2]  # Where the next tile's FIRST and SECOND start, for prefetching.
+    Grid upcoming[2]  # The next tile's FIRST and SECOND, by group and step, for prefetching.
     const Py_ssize_t* labels  # Passes trust none to be in range: another thread may change them.
     const double* settings
 

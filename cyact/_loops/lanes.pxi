@@ -29,9 +29,10 @@ cdef inline void fetch_ahead(
     const Tile* tile, floating* like, Role role, Py_ssize_t group, Py_ssize_t step
 ) noexcept nogil:
     # While one tile is computed, memory delivers a step's worth of the next.
-    cdef Py_ssize_t line, lines = sizeof(floating) // 4
-    for line in range(lines):
-        prefetch(tile.upcoming[<int>role] + ((group * tile.steps + step) * lines + line) * 64)
+    cdef const Grid* ahead = &tile.upcoming[<int>role]
+    cdef Py_ssize_t line
+    for line in range(<Py_ssize_t>sizeof(floating) // 4):
+        prefetch(ahead.data + group * ahead.row_stride + step * ahead.stride + line * 64)
 
 
 cdef inline void fill(floating* lanes, double value) noexcept nogil:

@@ -63,6 +63,10 @@ cdef inline void write_gradients(
             first = at(&tile, state, FIRST, group, step)
             grad = at(&tile, state, SECOND, group, step)
             result = at(&tile, state, RESULT, group, step)
+            if not tile.along:  # Along a row the CPU's own prefetching does better.
+                fetch_ahead(&tile, state, FIRST, group, step)
+                fetch_ahead(&tile, state, SECOND, group, step)
+                prefetch(result + 32)
             simd()
             for i in range(16):
                 if kind == OF_PRELU:

@@ -17,16 +17,18 @@ from cyact._math.primitives cimport HAS_FMA, choose, magnitude, mul_add
 
 cdef inline floating squashed(floating a) noexcept nogil:
     # 8a / (a + 4). As a function of this, what the bell leaves to fit is a short polynomial.
-    return (a + a) / affine(a, 0.25, 1)
+    return (a + a) / affine(a + a, 0.125, 1)
 
 
 cdef inline floating lifted_bell(floating factor, floating a, floating slope) noexcept nogil:
     # factor·exp(slope·u − a²/2), where u is the squashed a. Callers cap a where this is 0.
-    cdef floating half = a * <floating>-0.5
-    cdef floating exponent = mul_add(slope, squashed(a), half * a)
+    # Working from a + a, which is flushed, keeps a subnormal a from slowing the products.
+    cdef floating twice = a + a
+    cdef floating quarter = twice * <floating>-0.125
+    cdef floating exponent = mul_add(slope, squashed(a), quarter * twice)
     cdef floating k = octave(exponent, 16)
-    cdef floating r = mul_add(slope, squashed(a), mul_add(half, a, k * minus_ln2_high(a)))
-    cdef floating lost = product_error(half, a) + product_error(slope, squashed(a))
+    cdef floating r = mul_add(slope, squashed(a), mul_add(quarter, twice, k * minus_ln2_high(a)))
+    cdef floating lost = product_error(quarter, twice) + product_error(slope, squashed(a))
     r = mul_add(k, minus_ln2_low(a), r if HAS_FMA else r + lost)
     return mul_add(factor, expm1_reduced(r), factor) * octave_power(exponent, 16)
 
@@ -81,14 +83,14 @@ cdef inline floating cubic_above(floating x) noexcept nogil:
 
 cdef inline floating gelu_tanh(floating x) noexcept nogil:
     cdef floating inside = clamp(x, cubic_vanishing(x), pick(x, 5.9, 7.75))  # Then σ(z) is 1.
-    cdef floating above = cubic_above(inside)
-    cdef floating total = plus_lifted(above, ratio_below(cubic_reduced(inside)))
+    cdef floating above = cubic_above(flushed(inside))
+    cdef floating total = plus_lifted(above, ratio_below(cubic_reduced(flushed(inside))))
     return choose(x > inside, x, flushed(inside) * above / total)
 
 
 cdef inline floating gelu_tanh_derivative(floating x) noexcept nogil:
     # σ·(1 + x·z'·(1 − σ)) at −|x|, where 1 − σ does not cancel. The slopes at ±x add up to 1.
-    cdef floating inside = at_least(-magnitude(x), cubic_vanishing(x))
+    cdef floating inside = flushed(at_least(-magnitude(x), cubic_vanishing(x)))
     cdef floating above = cubic_above(inside)
     cdef floating gate = above / plus_lowered(ratio_below(cubic_reduced(inside)), above)
     cdef floating gain = inside * dominant_mul_add(
