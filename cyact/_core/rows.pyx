@@ -175,6 +175,9 @@ cdef void sweep_piece(void* argument, Py_ssize_t piece, int worker) noexcept nog
         for k in range(job.loops.sums):
             for row in range(tile.rows):
                 partials[k * job.panel_rows + row] = read(job, field(job, state, SUM + k), row)
+        if job.writes_early:
+            job.loops.write(&tile, state)
+            store_tile(job, &tile, panel.first_row, memory)
     else:
         load_tile(job, &tile, panel.first_row, memory, INPUTS & ~(kept << FIRST))
         if job.loops.keeps_exponentials and not kept:
@@ -210,7 +213,7 @@ cdef void run_in_pieces(Panel* panel) noexcept nogil:
             write(job, field(job, state, SUM + k), row,
                   careful_sum(panel.partials + k * job.panel_rows + row, job.pieces, stride))
     job.loops.settle(&panel.tile, state)
-    if job.operands[<int>RESULT].data:
+    if job.operands[<int>RESULT].data and not job.writes_early:
         sweep(panel, WRITING)
 
 
@@ -271,6 +274,7 @@ cdef void start_rows(RowJob* job, const RowLoops* loops, Precision precision) no
     cdef int k
     job.loops, job.precision, job.filtering = loops, precision, UNFILTERED
     job.ignored_label, job.label_weights, job.labels_suffice = NAN, NULL, False
+    job.writes_early = False
     for k in range(MOST_OPERANDS):
         job.operands[k].data = NULL
     job.settings[<int>SHRINK] = job.settings[<int>HEAT] = job.settings[<int>MORE_HEAT] = 1

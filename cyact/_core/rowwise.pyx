@@ -156,6 +156,7 @@ cdef class Rowwise:
         for axis in range(full.ndim):
             axes |= <unsigned long long>(axis < extra or alpha.shape[axis - extra] == 1) << axis
         self.start(&job, full, arrays[1], None, precision)
+        job.writes_early = True
         attach(&job.operands[<int>RESULT], for_x, full.ndim, precision, True)
         attach(&job.operands[<int>ROW_WEIGHTS], alpha, full.ndim, precision, False)
         attach(&job.operands[<int>ROW_RESULTS], for_alpha, full.ndim, precision, True)

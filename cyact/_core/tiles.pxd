@@ -25,6 +25,7 @@ cdef struct RowJob:
     double ignored_label
     const double* label_weights  # One for each class, or NULL.
     bint labels_suffice  # No label is ignored or weighted, so they can be used as they are.
+    bint writes_early  # The results do not depend on the sums, so one sweep can do both.
     # The rest is the plan. A panel is some rows, and a piece is as much of them as fits in a tile.
     Space rows
     Space entries
