@@ -35,6 +35,7 @@ cdef inline void add_gradients(const Tile* shared, floating* state, Backward kin
     cdef Tile tile = shared[0]
     cdef floating[32] total
     cdef Py_ssize_t group, step
+    unseen(state[0])  # Asked for here, the hidden zero is not asked for in each group.
     for group in range(tile.groups):
         start_sum(&total[0])
         for step in range(0, tile.steps - 1, 2):
@@ -57,6 +58,7 @@ cdef inline void write_gradients(
     cdef Py_ssize_t group, step, i
     read_temperature(&tile, &factors[0])
     factors[1] *= factors[0]
+    unseen(state[0])  # Asked for here, the hidden zero is not asked for in each group.
     for group in range(tile.groups):
         spread(&tile, field(state, WEIGHT if kind == OF_PRELU else SUM), group, &per_row[0])
         for step in range(tile.steps):
