@@ -28,6 +28,13 @@ cdef extern from *:
     #define cyact_narrow(from, to)
     #endif
 
+    #ifdef __clang__  /* It would hand the next loop its first value, and then not vectorise it. */
+    #define cyact_widen_step(from, to) \\
+        do { cyact_widen(from, to); __asm__ volatile("" : : "r"(to) : "memory"); } while (0)
+    #else
+    #define cyact_widen_step cyact_widen
+    #endif
+
     #if defined(__AVX__)
     #define CYACT_STREAM_BYTES 32
     #define cyact_stream(from, to) _mm256_stream_ps((float*)(to), _mm256_loadu_ps((float*)(from)))
@@ -78,5 +85,5 @@ cdef extern from *:
 
     # Convert 16 values from and to float16.
     const bint HAS_F16C "CYACT_HAS_F16C"
-    void widen_step "cyact_widen"(const uint16_t* source, float* target) noexcept nogil
+    void widen_step "cyact_widen_step"(const uint16_t* source, float* target) noexcept nogil
     void narrow_step "cyact_narrow"(const float* source, uint16_t* target) noexcept nogil
