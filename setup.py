@@ -59,9 +59,9 @@ def math_module(name: str) -> str:
 
 
 def render_templates() -> None:
-    context = runpy.run_path(str(PACKAGE / "_table.py"))
-    context.update(runpy.run_path(str(PACKAGE / "_exports.py")))
-    context.update(names=names, doubles=doubles, math_module=math_module)
+    context = {"names": names, "doubles": doubles, "math_module": math_module}
+    for tables in "_table.py", "_exports.py", "_loops/formulas.py":
+        context.update(runpy.run_path(str(PACKAGE / tables)))
     for template in PACKAGE.rglob("*.in"):
         renderer = Tempita.Template(template.read_text("utf-8"), name=str(template))
         # With one namespace for globals and locals, comprehensions see the template's variables.

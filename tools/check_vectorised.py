@@ -23,9 +23,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-# These gather, scatter or only copy, or convert types that few instruction sets can.
+# These take one number, gather, fold lanes or only copy, or take types that few vectors can.
 COLD = re.compile(
-    r"register|copy_\w+|label_weights_loop|write_labels|settle_sum"
+    r"register|copy_\w+|label_weights_loop|count_labels|fold_rows|\w+_of_number"
     r"|(read|write)_(bool|u?int\d+|float32|float64)"
 )
 HALF_CONVERSION = re.compile(r"(read|write)_b?float16")

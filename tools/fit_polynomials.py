@@ -42,6 +42,11 @@ class Polynomial(NamedTuple):
     weight: Function  # What an error in the polynomial does to the result, relatively.
     single: Fit
     double: Fit
+    unsplit: int = 2  # The lowest terms decide the rounding error, so they stay in Horner's form.
+
+
+def half_coth_excess(x: mp.mpf) -> mp.mpf:
+    return (mp.sqrt(x) * mp.coth(mp.sqrt(x)) - 1) / x
 
 
 def scaled_tail(a: mp.mpf) -> mp.mpf:
@@ -63,7 +68,7 @@ POLYNOMIALS = (
     Polynomial(
         "exp_series", "(e^x − 1 − x) / x²",
         lambda x: (mp.expm1(x) - x) / x**2, lambda x: x * x / mp.exp(x),
-        Fit(-0.3467, 0.3467, 5), Fit(-0.3467, 0.3467, 10),
+        Fit(-0.3467, 0.3467, 5), Fit(-0.3467, 0.3467, 10), unsplit=0,
     ),
     Polynomial(
         "coth_series", "(r·coth(r/2) − 2) / r², for x = r²",
@@ -72,13 +77,18 @@ POLYNOMIALS = (
     ),
     Polynomial(
         "half_coth_series", "(h·coth h − 1) / h², for x = h²",
-        lambda x: (mp.sqrt(x) * mp.coth(mp.sqrt(x)) - 1) / x, lambda x: x,
+        half_coth_excess, lambda x: x,
         Fit(0, 0.0301, 2), Fit(0, 0.0301, 5),
     ),
     Polynomial(
         "atanh_series", "(2·atanh(w/2) − w) / w³, for x = w²",
         lambda x: (2 * mp.atanh(mp.sqrt(x) / 2) / mp.sqrt(x) - 1) / x, lambda x: x,
         Fit(0, 0.4445, 4), Fit(0, 0.4445, 9),
+    ),
+    Polynomial(
+        "wide_coth_series", "half_coth_series, for |h| up to 1",
+        half_coth_excess, lambda x: x,
+        Fit(0, 1, 5), Fit(0, 1, 10),
     ),
     Polynomial(
         "tanh_series", "(a − tanh a) / a³, for x = a²",
@@ -124,12 +134,12 @@ def chain(name: str, variable: str, coefficients: list[str]) -> list[str]:
     return [f"{name} = affine({variable}, {highest}, {second})", *steps]
 
 
-def evaluation(coefficients: list[str]) -> list[str]:
+def evaluation(coefficients: list[str], unsplit: int) -> list[str]:
     if len(coefficients) <= LONGEST_CHAIN:
         return chain("p", "x", coefficients)
-    # The two lowest terms stay in Horner's form, since they decide the rounding error.
-    halves = chain("p", "x * x", coefficients[2::2]) + chain("odd", "x * x", coefficients[3::2])
-    lowest = [f"p = horner(p, x, {c})" for c in coefficients[1::-1]]
+    even, odd = coefficients[unsplit::2], coefficients[unsplit + 1 :: 2]
+    lowest = [f"p = horner(p, x, {c})" for c in reversed(coefficients[:unsplit])]
+    halves = chain("p", "x * x", even) + chain("odd", "x * x", odd)
     return [*halves, "p = mul_add(odd, x, p)", *lowest]
 
 
@@ -141,7 +151,7 @@ def source(polynomial: Polynomial) -> str:
     ):
         coefficients, error = fit(polynomial, spec, dtype)
         body.append(f"{branch}  # On [{spec.low}, {spec.high}], within {error:.2f} eps.")
-        body += [f"    {line}" for line in evaluation(coefficients)]
+        body += [f"    {line}" for line in evaluation(coefficients, polynomial.unsplit)]
     variables = "p, odd" if polynomial.double.terms > LONGEST_CHAIN else "p"
     lines = [f"# {polynomial.meaning}", f"cdef floating {variables}", *body, "return p"]
     signature = f"cdef inline floating {polynomial.name}(floating x) noexcept nogil:\n"

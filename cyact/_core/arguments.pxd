@@ -13,7 +13,7 @@ cdef cnp.dtype float_dtype(cnp.ndarray array)
 cdef cnp.dtype promoted_dtype(tuple values, list arrays, Py_ssize_t count)
 cdef cnp.dtype working_dtype(Precision precision)
 cdef cnp.dtype loss_dtype(cnp.ndarray scores)
-cdef object new_scalar(double value, cnp.dtype dtype)
+cdef object new_scalar(double value, Precision precision)
 cdef tuple shape_of(cnp.ndarray array)
 cdef int require_broadcast(cnp.ndarray array, str name, cnp.ndarray full) except -1
 cdef cnp.ndarray result_array(out, cnp.ndarray like, cnp.dtype dtype)
@@ -43,3 +43,21 @@ cdef inline bint is_dense(array, int type_num) noexcept:
     # A plain C-contiguous array of that type.
     return (cnp.PyArray_CheckExact(array) and cnp.PyArray_TYPE(<cnp.ndarray>array) == type_num
             and cnp.PyArray_ISCARRAY_RO(<cnp.ndarray>array))
+
+
+# NumPy's own versions of these two are calls, which a small array would notice.
+
+cdef inline Py_ssize_t size_of(cnp.ndarray array) noexcept:
+    cdef Py_ssize_t size = 1
+    cdef int axis
+    for axis in range(array.ndim):
+        size *= array.shape[axis]
+    return size
+
+
+cdef inline bint same_shape(cnp.ndarray array, cnp.ndarray other) noexcept:
+    cdef bint same = array.ndim == other.ndim
+    cdef int axis
+    for axis in range(array.ndim if same else 0):
+        same &= array.shape[axis] == other.shape[axis]
+    return same

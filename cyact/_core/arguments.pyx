@@ -10,6 +10,7 @@ cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
 from libc.string cimport strcmp
 
+from cyact._core.isa cimport DOUBLE
 from cyact._core.layout cimport (
     BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, FORMATS, INT8, UINT8, describe,
 )
@@ -17,6 +18,7 @@ from cyact._core.layout cimport (
 cdef extern from "Python.h":
     ctypedef struct TypeName "PyTypeObject":
         const char* tp_name
+    Py_ssize_t PyNumber_AsSsize_t(object number, void* error) except? -1
 
 cdef extern from "numpy/arrayobject.h":
     object new_like "PyArray_NewLikeArray"(cnp.ndarray, cnp.NPY_ORDER, void* dtype, int subclass)
@@ -137,6 +139,8 @@ cdef unsigned long long as_axes(axis, int ndim) except? 0:
 
 
 cdef bint is_integer(value) except -1:
+    if type(value) is int:
+        return True
     if isinstance(value, np.ndarray):
         return value.ndim == 0 and value.dtype.kind in "iu"
     return hasattr(value, "__index__") and not isinstance(value, (bool, np.bool_))
@@ -144,15 +148,16 @@ cdef bint is_integer(value) except -1:
 
 cpdef int as_axis(axis, int ndim) except -1:
     """One axis, counted from the front."""
-    if type(axis) is not int and not is_integer(axis):
+    if not is_integer(axis):
         raise TypeError(f"an axis must be an integer; got {axis!r}")
-    if not -ndim <= axis < ndim:
+    cdef Py_ssize_t index = PyNumber_AsSsize_t(axis, NULL)  # A huge one is clipped.
+    if not -ndim <= index < ndim:
         raise np.exceptions.AxisError(axis, ndim)
-    return (<int>axis + ndim) % ndim
+    return index + ndim if index < 0 else index
 
 
 cdef cnp.dtype working_dtype(Precision precision):
-    return <cnp.dtype>WORKING_DTYPES[precision]
+    return <cnp.dtype>WORKING_DTYPES[<int>precision]
 
 
 cdef cnp.dtype float_dtype(cnp.ndarray array):
@@ -160,7 +165,7 @@ cdef cnp.dtype float_dtype(cnp.ndarray array):
     cdef Format format = format_of(array.descr)
     if format == FLOAT16 or format == BFLOAT16:
         return cnp.PyArray_DescrFromType(array.descr.type_num)
-    return <cnp.dtype>WORKING_DTYPES[format != FLOAT32]
+    return <cnp.dtype>WORKING_DTYPES[<int>(format != FLOAT32)]
 
 
 cdef cnp.dtype loss_dtype(cnp.ndarray scores):
@@ -168,9 +173,10 @@ cdef cnp.dtype loss_dtype(cnp.ndarray scores):
     return working_dtype(precision_of(float_dtype(scores)))
 
 
-cdef object new_scalar(double value, cnp.dtype dtype):
+cdef object new_scalar(double value, Precision precision):
     cdef float single = <float>value
-    return scalar_from(&value if precision_of(dtype) else <void*>&single, dtype, NULL)
+    return scalar_from(&value if precision == DOUBLE else <void*>&single, working_dtype(precision),
+                       NULL)
 
 
 cdef cnp.dtype promoted_dtype(tuple values, list arrays, Py_ssize_t count):
@@ -187,7 +193,7 @@ cdef cnp.dtype promoted_dtype(tuple values, list arrays, Py_ssize_t count):
             result = dtype
         elif result.type_num != dtype.type_num:
             result = working_dtype(<Precision>(precision_of(result) | precision_of(dtype)))
-    return WORKING_DTYPES[FLOAT64] if result is None else result
+    return working_dtype(DOUBLE) if result is None else result
 
 
 cdef tuple shape_of(cnp.ndarray array):
@@ -210,7 +216,7 @@ cdef bint repeats_items(cnp.ndarray array) noexcept:
     cdef int axis
     for axis in range(array.ndim):
         if array.strides[axis] == 0 and array.shape[axis] > 1:
-            return cnp.PyArray_SIZE(array) > 0
+            return size_of(array) > 0
     return False
 
 
@@ -231,7 +237,7 @@ cdef cnp.ndarray checked_out(out, int ndim, const cnp.npy_intp* shape):
     if not cnp.PyArray_ISWRITEABLE(array):
         raise ValueError("out is read-only; it must be writable")
     low, high = extent(array)
-    if repeats_items(array) or cnp.PyArray_NBYTES(array) > max(high - low, 0):
+    if repeats_items(array) or size_of(array) * cnp.PyArray_ITEMSIZE(array) > max(high - low, 0):
         raise ValueError("out is broadcast or overlaps itself; it needs a place for every element")
     return array
 
@@ -257,13 +263,13 @@ cdef inline (char*, char*) extent(cnp.ndarray array) noexcept:
 
 cdef cnp.ndarray apart_from(cnp.ndarray array, cnp.ndarray result, bint may_coincide):
     # The array, or a copy if writing the result would change values that are still to be read.
-    if result is None or cnp.PyArray_SIZE(result) == 0:
+    if result is None or size_of(result) == 0:
         return array
     low, high = extent(array)
     result_low, result_high = extent(result)
     if high <= result_low or result_high <= low:
         return array
-    if (may_coincide and array.data == result.data and cnp.PyArray_SAMESHAPE(array, result)
+    if (may_coincide and array.data == result.data and same_shape(array, result)
             and cnp.PyArray_ITEMSIZE(array) == cnp.PyArray_ITEMSIZE(result)
             and cnp.PyArray_CompareLists(array.strides, result.strides, array.ndim)):
         return array

@@ -49,7 +49,8 @@ cdef void add_to_rows(cnp.ndarray rows, cnp.ndarray addend) noexcept:
     cdef Addition job = Addition(rows.data, addend.data, cnp.PyArray_SIZE(rows),
                                  cnp.PyArray_SIZE(addend), precision_of(rows.descr))
     with nogil:
-        run_tasks(add_task, &job, ceil_divide(job.entries, TASK_ENTRIES), thread_limit())
+        run_tasks(add_task, &job, ceil_divide(job.entries, TASK_ENTRIES), thread_limit(),
+                  job.entries)
 
 
 cdef inline void add_columns(

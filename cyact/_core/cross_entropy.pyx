@@ -8,7 +8,7 @@ from libc.math cimport NAN
 
 from cyact._core.arguments cimport (
     apart_from, as_array, as_axis, as_real, attach, attach_per_row, is_integer, loss_dtype,
-    precision_of, shape_of,
+    precision_of, same_shape, shape_of, size_of,
 )
 from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._core.losses cimport Loss
@@ -34,19 +34,36 @@ for dense, kind in enumerate(("labels", "targets")):
         )
 
 
+cdef tuple shape_without(cnp.ndarray scores, int axis):
+    return shape_of(scores)[:axis] + shape_of(scores)[axis + 1:]
+
+
+cdef cnp.ndarray reshaped_labels(cnp.ndarray labels, cnp.ndarray scores, int axis):
+    cdef tuple given = shape_of(labels), shape = shape_of(scores)
+    cdef tuple rows = shape_without(scores, axis)
+    if not (given == shape[:axis] + (1,) + shape[axis + 1:] or same_samples(given, rows)):
+        raise ValueError(
+            f"target has shape {given}, but scores of shape {shape} need labels of shape {rows} "
+            f"or probabilities of shape {shape}"
+            + ". For binary samples use logistic_loss" * same_samples(given, shape)
+        )
+    return labels.reshape(rows)
+
+
 @cython.final
+@cython.no_gc
 cdef class CrossEntropy(Loss):
     cdef int axis
     cdef bint has_labels
     cdef double ignored, smoothing
     cdef cnp.ndarray class_weights  # They broadcast to the scores.
 
-    def __init__(
-        self, tuple shape, target, axis, sample_weight, class_weight, ignore_index, label_smoothing,
-        reduction,
-    ):
+    cdef int take(
+        self, cnp.ndarray scores, target, axis, sample_weight, class_weight, ignore_index,
+        label_smoothing, reduction,
+    ) except -1:
         self.choose(reduction)
-        cdef int ndim = len(shape)
+        cdef int ndim = scores.ndim
         if not ndim:
             raise ValueError("scores must have an axis of classes; got a scalar")
         cdef int position = as_axis(axis, ndim)
@@ -58,11 +75,11 @@ cdef class CrossEntropy(Loss):
             raise TypeError(f"ignore_index must be an integer or None; got {ignore_index!r}")
         self.ignored = NAN if ignore_index is None else as_real(ignore_index, "ignore_index")
 
-        cdef Py_ssize_t classes = shape[position]
-        cdef tuple rows = shape[:position] + shape[position + 1:]
-        cdef double total = self.take_target(as_array(target, "target"), shape, rows, position)
+        cdef Py_ssize_t classes = scores.shape[position]
+        cdef double total = self.take_target(as_array(target, "target"), scores, position)
         self.weights = self.class_weights = ONE
         if sample_weight is not None:
+            rows = shape_without(scores, position)
             weights = self.take_weights(sample_weight, "sample_weight", self.mean)[0]
             self.weights = per_sample(weights, rows)
             if shape_of(self.weights) != rows:
@@ -70,31 +87,26 @@ cdef class CrossEntropy(Loss):
         if class_weight is not None:
             self.take_class_weights(class_weight, classes)
         cdef bint weighted = sample_weight is not None or class_weight is not None
-        self.has_factors = weighted or not self.has_labels or total < cnp.PyArray_SIZE(self.target)
+        self.has_factors = weighted or not self.has_labels or total < size_of(self.target)
         if self.mean:
             self.divisor = self.total_weight(classes) if weighted else total
+        return 0
 
-    cdef double take_target(self, cnp.ndarray target, tuple shape, tuple rows, int axis) except -1:
+    cdef double take_target(self, cnp.ndarray target, cnp.ndarray scores, int axis) except -1:
         # Returns the number of rows that count.
-        cdef tuple given = shape_of(target)
-        cdef double count = 1
-        self.has_labels = given != shape or shape[axis] == 1
+        cdef bint fits = target.ndim == scores.ndim - 1
+        cdef double rows = 1
+        cdef int k
+        for k in range(scores.ndim - 1):
+            rows *= scores.shape[k + (k >= axis)]
+            fits = fits and target.shape[k] == scores.shape[k + (k >= axis)]
+        self.has_labels = not same_shape(target, scores) or scores.shape[axis] == 1
         if not self.has_labels:
             check_probabilities(target)
             self.target = target
-            for length in rows:
-                count *= length
-            return count
-        if given != rows:
-            if not (given == shape[:axis] + (1,) + shape[axis + 1:] or same_samples(given, rows)):
-                raise ValueError(
-                    f"target has shape {given}, but scores of shape {shape} need labels of shape "
-                    f"{rows} or probabilities of shape {shape}"
-                    + ". For binary samples use logistic_loss" * same_samples(given, shape)
-                )
-            target = target.reshape(rows)
-        self.target = target
-        return count_labels(target, shape[axis], self.ignored)
+            return rows
+        self.target = target if fits else reshaped_labels(target, scores, axis)
+        return count_labels(self.target, scores.shape[axis], self.ignored)
 
     cdef int take_class_weights(self, given, Py_ssize_t classes) except -1:
         cdef cnp.ndarray weights = self.take_weights(given, "class_weight", self.mean)[0]
@@ -117,9 +129,9 @@ cdef class CrossEntropy(Loss):
                 self.target, self.weights, classes, self.ignored, self.label_weights()
             )
         if self.class_weights is ONE:
-            return total_of_products([self.weights, ONE, ONE], self.weights)
+            return total_of_products((self.weights, ONE, ONE), self.weights)
         weights = self.weights if self.weights is ONE else np.expand_dims(self.weights, self.axis)
-        return total_of_products([self.target, weights, self.class_weights], self.target)
+        return total_of_products((self.target, weights, self.class_weights), self.target)
 
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores):
         cdef unsigned long long axes = 1ULL << (scores.ndim + self.axis)
@@ -139,7 +151,7 @@ cdef class CrossEntropy(Loss):
         cdef int ndim = scores.ndim
         cdef unsigned long long axes = 1ULL << (ndim + self.axis)
         cdef bint dense = not self.has_labels or self.smoothing != 0
-        cdef double total
+        cdef double total = 0
         cdef RowJob job
         start_rows(&job, cross_entropy_loops[dense][<int>precision], precision)
         job.settings[<int>GRADIENT_SCALE] = self.gradient_scale(precision)
@@ -164,5 +176,25 @@ cdef class CrossEntropy(Loss):
             attach(&job.operands[<int>HESSIAN], hessian, ndim, precision, True)
         if losses is not None:
             attach_per_row(&job.operands[<int>ROW_RESULTS], losses, scores, axes, precision, True)
-        run_on_rows(&job, scores, axes, &total)
+        run_on_rows(&job, scores, axes, &total if losses is None and hessian is None else NULL)
         return total
+
+
+cdef Loss new_cross_entropy(
+    cnp.ndarray scores, target, axis, sample_weight, class_weight, ignore_index, label_smoothing,
+    reduction,
+):
+    cdef CrossEntropy loss = CrossEntropy.__new__(CrossEntropy)
+    loss.take(scores, target, axis, sample_weight, class_weight, ignore_index, label_smoothing,
+              reduction)
+    return loss
+
+
+def cross_entropy(
+    scores, target, axis, sample_weight, class_weight, ignore_index, label_smoothing, reduction,
+    int order, out,
+):
+    cdef cnp.ndarray array = as_array(scores, "scores")
+    loss = new_cross_entropy(array, target, axis, sample_weight, class_weight, ignore_index,
+                             label_smoothing, reduction)
+    return loss.answer(array, order, out)

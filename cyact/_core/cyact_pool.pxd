@@ -3,4 +3,6 @@
 ctypedef void (*Task)(void* job, Py_ssize_t index, int worker) noexcept nogil
 
 cdef int thread_limit() noexcept nogil
-cdef void run_tasks(Task task, void* job, Py_ssize_t count, int threads) noexcept nogil
+cdef void run_tasks(
+    Task task, void* job, Py_ssize_t count, int threads, Py_ssize_t elements
+) noexcept nogil

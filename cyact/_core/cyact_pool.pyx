@@ -1,7 +1,8 @@
 """The thread pool. threadpoolctl finds it by this file's name.
 
-The caller works too, and everyone claims tasks from one counter, so nobody waits for a thread that
-has not woken yet. One job runs at a time; a caller that finds the pool busy works alone.
+Each thread starts on its own share of the tasks, which its cache may hold from the job before, and
+then helps with the others. The caller works too, so nobody waits for a thread that has not woken
+yet. One job runs at a time; a caller that finds the pool busy works alone.
 """
 
 import os
@@ -21,6 +22,7 @@ cdef enum:
     CLOSED = 0x10000
 
 cdef double WORTH_WAKING = 40e-6  # Less work than this is over before a sleeping thread arrives.
+cdef double FASTEST = 0.1e-9  # No loop takes less for an element.
 cdef double LINGER = 50e-6  # How long an idle worker looks out for another job before it sleeps.
 
 
@@ -29,16 +31,23 @@ cdef struct Worker:
     long long asleep
 
 
+cdef struct Share:
+    long long next_task
+    long long end
+    char padding[112]  # So that no two are on one cache line.
+
+
 cdef struct Pool:
     long long busy
     long long jobs_posted
     long long gate  # How many workers are on the job, plus CLOSED once no more may join.
-    long long next_task
     long long started
     Task task
     void* job
-    Py_ssize_t count
     int threads
+    double last_end
+    double streak  # The work in this job, and in those that came just before it.
+    Share shares[<int>MOST_THREADS]
     Worker workers[<int>MOST_THREADS]
 
 
@@ -69,10 +78,15 @@ if hasattr(os, "register_at_fork"):
 
 
 cdef void take_tasks(int worker) noexcept nogil:
-    cdef long long index = fetch_add(&pool.next_task, 1)
-    while index < pool.count:
-        pool.task(pool.job, index, worker)
-        index = fetch_add(&pool.next_task, 1)
+    cdef Share* share
+    cdef long long index
+    cdef int turn
+    for turn in range(pool.threads):
+        share = &pool.shares[(worker + turn) % pool.threads]
+        while load(&share.next_task) < share.end:
+            index = fetch_add(&share.next_task, 1)
+            if index < share.end:
+                pool.task(pool.job, index, worker)
 
 
 cdef void join_job(int worker) noexcept nogil:
@@ -113,11 +127,11 @@ cdef bint start_worker(Worker* worker) noexcept nogil:
     return False
 
 
-cdef void wake(int workers) noexcept nogil:
+cdef void wake(int threads, double work) noexcept nogil:
     cdef int i
-    for i in range(workers):
+    for i in range(<int>min(threads - 1, work / WORTH_WAKING)):
         if i < pool.started:
-            if exchange(&pool.workers[i].asleep, False):
+            if load(&pool.workers[i].asleep) and exchange(&pool.workers[i].asleep, False):
                 PyThread_release_lock(pool.workers[i].alarm)
         elif start_worker(&pool.workers[i]):
             pool.started += 1
@@ -125,25 +139,34 @@ cdef void wake(int workers) noexcept nogil:
             return
 
 
-cdef void run_tasks(Task task, void* job, Py_ssize_t count, int threads) noexcept nogil:
+cdef void run_tasks(
+    Task task, void* job, Py_ssize_t count, int threads, Py_ssize_t elements
+) noexcept nogil:
     cdef Py_ssize_t index
-    cdef double start, work_left
+    cdef double start
     threads = <int>min(threads, count)
     if threads < 2 or not replace(&pool.busy, False, True):
         for index in range(count):
             task(job, index, 0)
         return
 
-    pool.task, pool.job, pool.count, pool.threads, pool.next_task = task, job, count, threads, 1
+    pool.task, pool.job, pool.threads = task, job, threads
+    for index in range(threads):
+        pool.shares[index].next_task = max(count * index // threads, 1)
+        pool.shares[index].end = count * (index + 1) // threads
     exchange(&pool.gate, 0)
     fetch_add(&pool.jobs_posted, 1)
-    # The first task shows what the rest will cost, for any function on any machine.
     start = seconds()
+    if start - pool.last_end > LINGER:  # Workers linger, so a run of short jobs pays too.
+        pool.streak = 0
+    wake(threads, pool.streak + elements * FASTEST)
+    # The first task shows what the rest will cost, for any function on any machine.
     task(job, 0, 0)
-    work_left = (seconds() - start) * (count - load(&pool.next_task))
-    wake(<int>min(threads - 1, work_left / WORTH_WAKING))
+    pool.streak += (seconds() - start) * (count - 1)
+    wake(threads, pool.streak)
     take_tasks(0)
     fetch_add(&pool.gate, CLOSED)
     while load(&pool.gate) != CLOSED:
         yield_cpu()
+    pool.last_end = seconds()
     exchange(&pool.busy, False)

@@ -1,4 +1,4 @@
-from cython cimport floating
+cimport numpy as cnp
 from libc.stdint cimport int64_t
 
 from cyact._core.elements cimport Kernel
@@ -15,21 +15,22 @@ cdef struct DenseRows:  # C-contiguous matrices in the working precision. Most m
     void* row_results
     Py_ssize_t rows
     Py_ssize_t columns
+    bint ignores_labels
 
 
 cdef int run_dense_rows(
     const RowLoops* loops, Precision precision, DenseRows arrays, int threads, double* total
 ) except -1 nogil
 
-cdef int map_views(
-    const Kernel* kernel, const floating[::1] x, const floating[::1] second, floating[::1] out
+# These take contiguous arrays in the working precision. `second` may be None.
+cdef int map_arrays(
+    const Kernel* kernel, cnp.ndarray x, cnp.ndarray second, cnp.ndarray out
 ) except -1
-cdef int map_row_views(
-    const RowLoops* loops, const floating[:, ::1] x, const floating[:, ::1] second,
-    floating[:, ::1] out,
+cdef int map_matrices(
+    const RowLoops* loops, cnp.ndarray x, cnp.ndarray second, cnp.ndarray out
 ) except -1
 
 
 cdef enum:
-    # From here on a call goes through memoryviews. Below, acquiring them costs as much as the loop.
-    WORTH_A_VIEW = 65536
+    # From here on a call goes through memoryviews. Below, acquiring them would slow a cheap loop.
+    WORTH_A_VIEW = 262144

@@ -1,5 +1,8 @@
 """Entry points for contiguous float32 and float64 data: typed memoryviews, or pointers."""
 
+cimport numpy as cnp
+from cython cimport floating
+
 from cyact._core.cyact_pool cimport thread_limit
 from cyact._core.elements cimport run_packed
 from cyact._core.isa cimport DOUBLE, SINGLE
@@ -7,6 +10,8 @@ from cyact._core.layout cimport INT64, Format, Operand, describe
 from cyact._core.rows cimport run_rows, start_rows
 from cyact._core.tiles cimport LABELS, ROW_RESULTS, ROW_WEIGHTS, RowJob
 from cyact._loops.interface cimport FIRST, HESSIAN, RESULT, SECOND
+
+cnp.import_array()
 
 
 cdef inline void describe_matrix(
@@ -35,6 +40,7 @@ cdef int run_dense_rows(
     describe_matrix(&operands[<int>HESSIAN], arrays.hessian, format, precision, True, columns)
     describe_matrix(&operands[<int>ROW_RESULTS], arrays.row_results, format, precision, True, 1)
     if arrays.labels:
+        job.labels_suffice = not arrays.ignores_labels
         describe_matrix(&operands[<int>LABELS], arrays.labels, INT64, DOUBLE, False, 1)
         describe_matrix(&operands[<int>ROW_WEIGHTS], &one, <Format>DOUBLE, precision, False, 0)
     return run_rows(&job, 2, shape, 0b10, threads, total)
@@ -43,9 +49,10 @@ cdef int run_dense_rows(
 cdef int map_views(
     const Kernel* kernel, const floating[::1] x, const floating[::1] second, floating[::1] out
 ) except -1:
-    # `second` is ignored by a kernel that has one input.
     cdef void* arrays[3]
-    arrays[0], arrays[1] = <void*>&x[0], <void*>&second[0]
+    arrays[0] = <void*>&x[0]
+    if second is not None:
+        arrays[1] = <void*>&second[0]
     arrays[kernel.inputs] = &out[0]
     with nogil:
         run_packed(kernel, arrays, x.shape[0], thread_limit())
@@ -57,10 +64,36 @@ cdef int map_row_views(
     floating[:, ::1] out,
 ) except -1:
     cdef DenseRows arrays = DenseRows(
-        &x[0, 0], NULL, NULL, &out[0, 0], NULL, NULL, x.shape[0], x.shape[1]
+        &x[0, 0], NULL, NULL, &out[0, 0], NULL, NULL, x.shape[0], x.shape[1], False
     )
     if second is not None:
         arrays.second = <const floating*>&second[0, 0]
     with nogil:
         run_dense_rows(loops, SINGLE if floating is float else DOUBLE, arrays, thread_limit(), NULL)
     return 0
+
+
+cdef inline flat(cnp.ndarray array):
+    return array if array is None or array.ndim == 1 else cnp.PyArray_Ravel(array, cnp.NPY_ANYORDER)
+
+
+cdef inline as_matrix(cnp.ndarray array):
+    if array is None or array.ndim == 2:
+        return array
+    return array.reshape(-1, array.shape[array.ndim - 1])
+
+
+cdef int map_arrays(
+    const Kernel* kernel, cnp.ndarray x, cnp.ndarray second, cnp.ndarray out
+) except -1:
+    if kernel.precision == SINGLE:
+        return map_views[float](kernel, flat(x), flat(second), flat(out))
+    return map_views[double](kernel, flat(x), flat(second), flat(out))
+
+
+cdef int map_matrices(
+    const RowLoops* loops, cnp.ndarray x, cnp.ndarray second, cnp.ndarray out
+) except -1:
+    if cnp.PyArray_TYPE(x) == cnp.NPY_FLOAT:
+        return map_row_views[float](loops, as_matrix(x), as_matrix(second), as_matrix(out))
+    return map_row_views[double](loops, as_matrix(x), as_matrix(second), as_matrix(out))

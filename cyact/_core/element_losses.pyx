@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 
 from cyact._core.arguments cimport (
-    apart_from, as_array, loss_dtype, precision_of, result_array, shape_of,
+    apart_from, as_array, loss_dtype, precision_of, result_array, same_shape, shape_of, size_of,
 )
 from cyact._core.elements cimport Kernel
 from cyact._core.elementwise cimport run_on_arrays
@@ -27,20 +27,22 @@ for logistic, loss in enumerate(("squared_error", "logistic_loss")):
 
 
 @cython.final
+@cython.no_gc
 cdef class ElementLoss(Loss):
     """The squared error, or with a positive_weight the logistic loss."""
 
     cdef bint logistic
     cdef cnp.ndarray positive_weight
 
-    def __init__(
-        self, tuple shape, target, sample_weight, positive_weight, reduction, bint logistic
-    ):
+    cdef int take(
+        self, cnp.ndarray scores, target, sample_weight, positive_weight, reduction, bint logistic
+    ) except -1:
         self.choose(reduction)
         self.logistic, self.weights, self.positive_weight = logistic, ONE, ONE
         self.has_factors = logistic or sample_weight is not None
         self.target = as_array(target, "target")
-        if shape_of(self.target) != shape:
+        if not same_shape(self.target, scores):
+            shape = shape_of(scores)
             if not same_samples(shape_of(self.target), shape):
                 raise ValueError(
                     f"target has shape {shape_of(self.target)}, but scores has shape {shape}. "
@@ -51,6 +53,7 @@ cdef class ElementLoss(Loss):
             check_logistic_targets(self.target)
         if logistic and not (type(positive_weight) is float and positive_weight == 1):
             self.positive_weight = self.take_weights(positive_weight, "positive_weight", False)[0]
+            shape = shape_of(scores)
             columns = shape[len(shape) - 1] if len(shape) > 1 else 1
             if shape_of(self.positive_weight) not in ((), (1,), (columns,)):
                 raise ValueError(
@@ -59,13 +62,14 @@ cdef class ElementLoss(Loss):
                 )
             self.positive_weight = self.positive_weight.squeeze()
 
-        cdef double total = cnp.PyArray_SIZE(self.target), weight
+        cdef double total = size_of(self.target), weight
         if sample_weight is not None:
             weights, weight = self.take_weights(sample_weight, "sample_weight", self.mean)
-            self.weights = per_sample(weights, shape)
-            total = weight * (total / cnp.PyArray_SIZE(self.weights)) if total else 0
+            self.weights = per_sample(weights, shape_of(scores))
+            total = weight * (total / size_of(self.weights)) if total else 0
         if self.mean:
             self.divisor = total
+        return 0
 
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores):
         return result_array(None, scores, loss_dtype(scores))
@@ -83,11 +87,31 @@ cdef class ElementLoss(Loss):
         cdef Precision precision = precision_of(loss_dtype(scores))
         cdef bint weighted = weights is not ONE or self.positive_weight is not ONE
         cdef int form = (gradient is not None) + (hessian is not None)
-        cdef list arrays = [scores, target]
-        if weighted:
-            arrays += [weights, self.positive_weight]
-        cdef int inputs = len(arrays)
-        arrays += [gradient, hessian] if form == 2 else [losses, gradient] if form else [losses]
+        first, second = (gradient, hessian) if form == 2 else (losses, gradient)
+        cdef tuple arrays = ((scores, target, weights, self.positive_weight, first, second)
+                             if weighted else (scores, target, first, second))
+        cdef int inputs = len(arrays) - 2
         cdef double scale = self.gradient_scale(precision)
         cdef ElementLoop loop = element_loops[self.logistic][weighted][form][<int>precision]
-        return run_on_arrays(Kernel(loop, precision, inputs, len(arrays), &scale), arrays, scores)
+        cdef Kernel kernel = Kernel(loop, precision, inputs, inputs + 1 + (form > 0), &scale)
+        return run_on_arrays(kernel, arrays, scores)
+
+
+cdef Loss new_element_loss(
+    cnp.ndarray scores, target, sample_weight, positive_weight, reduction, bint logistic
+):
+    cdef ElementLoss loss = ElementLoss.__new__(ElementLoss)
+    loss.take(scores, target, sample_weight, positive_weight, reduction, logistic)
+    return loss
+
+
+def squared_error(scores, target, sample_weight, reduction, int order, out):
+    cdef cnp.ndarray array = as_array(scores, "scores")
+    loss = new_element_loss(array, target, sample_weight, None, reduction, False)
+    return loss.answer(array, order, out)
+
+
+def logistic_loss(scores, target, sample_weight, positive_weight, reduction, int order, out):
+    cdef cnp.ndarray array = as_array(scores, "scores")
+    loss = new_element_loss(array, target, sample_weight, positive_weight, reduction, True)
+    return loss.answer(array, order, out)

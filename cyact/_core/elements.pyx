@@ -4,21 +4,27 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from cyact._core.cyact_pool cimport run_tasks
-from cyact._core.float_mode cimport enter_mode, finish_streaming, leave_mode
-from cyact._core.isa cimport DOUBLE, SINGLE, STORED_BFLOAT16, find_loop, item_bytes
+from cyact._core.float_mode cimport enter_mode, leave_mode
+from cyact._core.isa cimport DOUBLE, SINGLE, STORED_BFLOAT16, find_loop, item_bytes, total_of
 from cyact._core.layout cimport (
-    arrange, careful_sum, ceil_divide, is_packed, keeps_subnormals, offset, run_left, stage_line,
+    arrange, careful_sum, ceil_divide, is_packed, keeps_subnormals, locate, stage_line, task_size,
 )
-from cyact._loops.interface cimport LANES, Total
+from cyact._core.streaming cimport finish_streaming, is_worth_streaming
+from cyact._loops.interface cimport LANES
 
 cdef enum:
-    BLOCK = 16384  # Elements in a task.
     CHUNK = 512  # Elements in a buffer. A call's buffers fit in the first cache together.
     WORTH_ALIGNING = 2048
-    BEYOND_CACHE = 32 << 20  # Bytes in all arrays. From here on, results go straight to memory.
     LONG_RUN = 128  # From this length, it pays to stop at the end of each run and not copy it.
 
-cdef Total[2] totals = [<Total>find_loop("total", SINGLE), <Total>find_loop("total", DOUBLE)]
+cdef ElementLoop[2] within = [
+    <ElementLoop>find_loop("within", SINGLE), <ElementLoop>find_loop("within", DOUBLE)
+]
+
+
+cdef Kernel checking_within(Precision precision, const double* bounds) noexcept nogil:
+    # Its sum is that of the magnitudes, or NaN if any value is outside the two bounds.
+    return Kernel(within[<int>precision], precision, 1, 2, bounds)
 
 
 cdef inline bint is_in_place(const Kernel* kernel, void** arrays) noexcept nogil:
@@ -30,7 +36,16 @@ cdef inline bint is_in_place(const Kernel* kernel, void** arrays) noexcept nogil
     return False
 
 
-cdef inline void apply(
+cdef inline void** skipped(
+    const Kernel* kernel, void** arrays, Py_ssize_t n, void** rest
+) noexcept nogil:
+    cdef int k
+    for k in range(kernel.arrays):
+        rest[k] = <char*>arrays[k] + n * item_bytes(kernel.precision) if arrays[k] else NULL
+    return rest
+
+
+cdef inline double apply(
     const Kernel* kernel, void** arrays, Py_ssize_t n, bint streaming
 ) noexcept nogil:
     # What is left after the whole steps goes through the same loop, and gets the same bits.
@@ -38,70 +53,96 @@ cdef inline void apply(
     cdef void* last[<int>MOST_ARRAYS]
     cdef Py_ssize_t size = item_bytes(kernel.precision), step = LANES << (size == 2)
     cdef Py_ssize_t left = n & (step - 1), body = n - left
+    cdef double total = kernel.loop(arrays, body, kernel.parameters, streaming) if body else 0
+    cdef char* terms = <char*>padded[kernel.inputs]
     cdef int k
-    if body:
-        kernel.loop(arrays, body, kernel.parameters, streaming)
     if not left:
-        return
+        return total
     if body and not is_in_place(kernel, arrays):  # The last step can simply overlap the others.
-        for k in range(kernel.arrays):
-            last[k] = <char*>arrays[k] + (n - step) * size
+        skipped(kernel, arrays, n - step, last)
+        if not last[kernel.inputs]:
+            last[kernel.inputs] = terms
         kernel.loop(last, step, kernel.parameters, False)
-        return
+        terms += (step - left) * size
+    else:
+        for k in range(kernel.arrays):
+            last[k] = padded[k]
+        for k in range(kernel.inputs):
+            memset(last[k], 0, sizeof(padded[k]))
+            memcpy(last[k], <char*>arrays[k] + body * size, left * size)
+        kernel.loop(last, step, kernel.parameters, False)
+        for k in range(kernel.inputs, kernel.arrays):
+            if arrays[k]:
+                memcpy(<char*>arrays[k] + body * size, last[k], left * size)
+    return 0 if arrays[kernel.inputs] else total + total_of(kernel.precision, terms, left)
+
+
+cdef inline bint may_stream(const Kernel* kernel, void** arrays, Py_ssize_t n) noexcept nogil:
+    # For contiguous arrays. In place, the output's memory is in the cache anyway.
+    cdef size_t size = item_bytes(kernel.precision), count = 0
+    cdef char* last = <char*>arrays[kernel.arrays - 1]
+    cdef int k
     for k in range(kernel.arrays):
-        last[k] = padded[k]
-    for k in range(kernel.inputs):
-        memset(last[k], 0, sizeof(padded[k]))
-        memcpy(last[k], <char*>arrays[k] + body * size, left * size)
-    kernel.loop(last, step, kernel.parameters, False)
-    for k in range(kernel.inputs, kernel.arrays):
-        memcpy(<char*>arrays[k] + body * size, last[k], left * size)
+        count += arrays[k] != NULL
+    return (last and not is_in_place(kernel, arrays)
+            and is_worth_streaming(n * size * count, last + n // 2 * size))
 
 
 cdef struct PackedJob:
     const Kernel* kernel
     void** arrays
     Py_ssize_t n
-    Py_ssize_t head  # The elements before the output's first whole cache line.
+    Py_ssize_t head  # The first block also takes this many elements before it.
+    Py_ssize_t block
     bint streaming
-
-
-cdef inline void apply_between(
-    const PackedJob* job, Py_ssize_t start, Py_ssize_t end, bint streaming
-) noexcept nogil:
-    cdef void* arrays[<int>MOST_ARRAYS]
-    cdef int k
-    for k in range(job.kernel.arrays):
-        arrays[k] = <char*>job.arrays[k] + start * item_bytes(job.kernel.precision)
-    apply(job.kernel, arrays, end - start, streaming)
+    double* totals  # One for each block, or NULL.
 
 
 cdef void packed_block(void* argument, Py_ssize_t index, int worker) noexcept nogil:
     cdef const PackedJob* job = <PackedJob*>argument
-    cdef Py_ssize_t start = job.head + index * BLOCK
+    cdef void* arrays[<int>MOST_ARRAYS]
+    cdef Py_ssize_t start = job.head + index * job.block
     cdef unsigned mode = enter_mode(job.kernel.precision != STORED_BFLOAT16)
     if index == 0:
-        apply_between(job, 0, start, False)
-    apply_between(job, start, min(start + BLOCK, job.n), job.streaming)
+        apply(job.kernel, job.arrays, start, False)
+    cdef double total = apply(job.kernel, skipped(job.kernel, job.arrays, start, arrays),
+                              min(job.block, job.n - start), job.streaming)
+    if job.totals:
+        job.totals[index] = total
     if job.streaming:
         finish_streaming()
     leave_mode(mode)
 
 
+cdef double run_few(const Kernel* kernel, void** arrays, Py_ssize_t n) noexcept nogil:
+    # For short, contiguous arrays of the type that the loop takes. Returns what the loop does.
+    cdef unsigned mode = enter_mode(kernel.precision != STORED_BFLOAT16)
+    cdef double total = apply(kernel, arrays, n, False)
+    leave_mode(mode)
+    return total
+
+
+cdef void share_packed(
+    const Kernel* kernel, void** arrays, Py_ssize_t n, int threads, double* totals
+) noexcept nogil:
+    cdef size_t size = item_bytes(kernel.precision), out = <size_t>arrays[kernel.inputs]
+    cdef size_t last = <size_t>arrays[kernel.arrays - 1]
+    cdef PackedJob job = PackedJob(kernel, arrays, n, 0, task_size(n), False, totals)
+    if totals:  # A sum's blocks depend on neither the addresses nor the threads.
+        job.streaming = last % 16 == 0
+    else:  # Blocks start on the output's cache lines.
+        job.head, job.block = -out % 64 // size, job.block if threads > 1 else n
+        job.streaming = out % size == 0 and (last - out) % 16 == 0
+    job.streaming = job.streaming and may_stream(kernel, arrays, n)
+    run_tasks(packed_block, &job, ceil_divide(n - job.head, job.block), threads, n)
+
+
 cdef void run_packed(const Kernel* kernel, void** arrays, Py_ssize_t n, int threads) noexcept nogil:
     # For contiguous arrays of the type that the loop takes.
-    cdef size_t size = item_bytes(kernel.precision), out = <size_t>arrays[kernel.inputs]
-    cdef unsigned mode
     if n < WORTH_ALIGNING:
-        mode = enter_mode(kernel.precision != STORED_BFLOAT16)
-        apply(kernel, arrays, n, False)
-        leave_mode(mode)
-        return
-    # In place, the output's memory is in the cache anyway.
-    cdef bint streaming = (n * size * kernel.arrays >= BEYOND_CACHE and out % size == 0
-                           and not is_in_place(kernel, arrays))
-    cdef PackedJob job = PackedJob(kernel, arrays, n, -out % 64 // size, streaming)
-    run_tasks(packed_block, &job, ceil_divide(n - job.head, BLOCK), threads)
+        run_few(kernel, arrays, n)
+    else:
+        share_packed(kernel, arrays, n, threads, NULL)
 
 
 cdef bint is_constant(const Space* space, int k) noexcept nogil:
@@ -120,38 +161,31 @@ cdef void any_block(void* argument, Py_ssize_t index, int worker) noexcept nogil
     cdef const Operand* operands = job.operands
     cdef double[<int>MOST_ARRAYS + 1][<int>CHUNK + 8] memory
     cdef char* raw = <char*>((<size_t>&memory[0][0] + 63) // 64 * 64)
-    cdef char* buffer
     cdef void* arrays[<int>MOST_ARRAYS]
-    cdef bint[<int>MOST_ARRAYS] staged
-    cdef Py_ssize_t start = index * BLOCK, end = min(start + BLOCK, space.size), count, run
-    cdef Py_ssize_t size = item_bytes(kernel.precision)
-    cdef unsigned mode = enter_mode(not keeps_subnormals(operands, kernel.arrays))
+    cdef Py_ssize_t[<int>MOST_ARRAYS] offsets
+    cdef Py_ssize_t block = task_size(space.size), first = index * block, start = first
+    cdef Py_ssize_t end = min(start + block, space.size), count, run
+    cdef bint long_runs = space.shape[0] >= LONG_RUN
+    cdef Py_ssize_t chunk = block if long_runs and not job.unready else CHUNK
+    cdef unsigned mode = enter_mode(not keeps_subnormals(operands, kernel.arrays)), staged
     cdef double total = 0
-    cdef Py_ssize_t chunk = BLOCK if space.shape[0] >= LONG_RUN else CHUNK
-    cdef bint[<int>MOST_ARRAYS] ready
     cdef int k
-    for k in range(kernel.arrays):
-        ready[k] = operands[k].data and not operands[k].convert and is_packed(space, operands, k)
-        chunk = chunk if ready[k] else CHUNK
     while start < end:
-        count, run = min(end - start, chunk), run_left(space, start)
-        if space.shape[0] >= LONG_RUN:
-            count = min(count, run)
+        run = locate(space, kernel.arrays, start, &offsets[0])
+        count = min(end - start, chunk, run if long_runs else chunk)
+        staged = job.unready if count <= run else job.present
         for k in range(kernel.arrays):
-            buffer = raw + (k + 1) * CHUNK * 8
-            staged[k] = not ready[k] or run < count
-            arrays[k] = buffer if staged[k] else operands[k].data + offset(space, k, start)
-            if k < kernel.inputs and staged[k]:
-                if not is_constant(space, k):
-                    stage_line(space, operands, k, start, count, buffer, raw)
-                elif start == index * BLOCK:
-                    stage_line(space, operands, k, 0, min(space.size, CHUNK), buffer, raw)
-        apply(kernel, arrays, count, False)
+            if not staged >> k & 1:
+                arrays[k] = operands[k].data + offsets[k] if operands[k].data else NULL
+                continue
+            arrays[k] = raw + (k + 1) * CHUNK * 8
+            if k < kernel.inputs and not is_constant(space, k):
+                stage_line(space, operands, k, start, count, <char*>arrays[k], raw)
+            elif k < kernel.inputs and start == first:
+                stage_line(space, operands, k, 0, min(space.size, CHUNK), <char*>arrays[k], raw)
+        total += apply(kernel, arrays, count, False)
         for k in range(kernel.inputs, kernel.arrays):
-            if not operands[k].data:
-                memset(<char*>arrays[k] + count * size, 0, -count % <size_t>LANES * size)
-                total += totals[<int>kernel.precision](arrays[k], count)
-            elif staged[k]:
+            if staged >> k & 1:
                 stage_line(space, operands, k, start, count, <char*>arrays[k], raw)
         start += count
     job.totals[index] = total
@@ -162,18 +196,33 @@ cdef int run_elements(
     ElementJob* job, int ndim, const Py_ssize_t* shape, int threads, double* total
 ) except -1 nogil:
     # For arrays of any type and layout. They are walked in the order of the last output.
-    cdef int last = job.kernel.arrays - 1
-    arrange(&job.space, job.operands, job.kernel.arrays, last if job.operands[last].data else 0,
-            ndim, shape, ~0ULL)
-    cdef Py_ssize_t tasks = ceil_divide(job.space.size, BLOCK)
-    if tasks <= 1:
-        job.totals = total
-        any_block(job, 0, 0)
+    cdef const Kernel* kernel = &job.kernel
+    cdef const Operand* operands = job.operands
+    cdef void* arrays[<int>MOST_ARRAYS]
+    cdef int last = kernel.arrays - 1, k
+    arrange(&job.space, operands, kernel.arrays, last if operands[last].data else 0, ndim, shape,
+            ~0ULL)
+    job.present = job.unready = 0
+    for k in range(kernel.arrays):
+        arrays[k] = operands[k].data
+        if operands[k].data:
+            job.present |= 1 << k
+            job.unready |= <unsigned>(operands[k].convert != NULL
+                                      or not is_packed(&job.space, operands, k)) << k
+    cdef Py_ssize_t n = job.space.size, tasks = ceil_divide(n, task_size(n))
+    cdef bint packed = job.space.ndim == 1 and not job.unready
+    total[0] = 0
+    if packed and arrays[kernel.inputs]:
+        run_packed(kernel, arrays, n, threads)
         return 0
-    job.totals = <double*>malloc(tasks * sizeof(double))
+    job.totals = total if tasks <= 1 else <double*>malloc(tasks * sizeof(double))
     if not job.totals:
         raise MemoryError()
-    run_tasks(any_block, job, tasks, threads)
-    total[0] = careful_sum(job.totals, tasks, 1)
-    free(job.totals)
+    if packed:
+        share_packed(kernel, arrays, n, threads, job.totals)
+    else:
+        run_tasks(any_block, job, tasks, threads, n)
+    if tasks > 1:
+        total[0] = careful_sum(job.totals, tasks, 1)
+        free(job.totals)
     return 0

@@ -2,4 +2,4 @@ cimport numpy as cnp
 
 from cyact._core.elements cimport Kernel
 
-cdef double run_on_arrays(Kernel kernel, list arrays, cnp.ndarray full) except? -1
+cdef double run_on_arrays(Kernel kernel, tuple arrays, cnp.ndarray full) except? -1

@@ -6,16 +6,17 @@ cimport cython
 cimport numpy as cnp
 
 from cyact._core.arguments cimport (
-    apart_from, as_array, as_real, attach, format_of, new_scalar, precision_of, promoted_dtype,
-    require_broadcast, result_array, returned, shape_of, working_dtype,
+    apart_from, as_array, as_real, attach, format_of, is_dense, new_scalar, precision_of,
+    promoted_dtype, require_broadcast, result_array, returned, same_shape, shape_of, size_of,
 )
 from cyact._core.cyact_pool cimport thread_limit
-from cyact._core.dense cimport WORTH_A_VIEW, map_views
-from cyact._core.elements cimport ElementJob, run_elements, run_packed
-from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop, item_bytes
+from cyact._core.dense cimport WORTH_A_VIEW, map_arrays
+from cyact._core.elements cimport ElementJob, run_elements, run_few, run_packed
+from cyact._core.float_mode cimport enter_mode, leave_mode
+from cyact._core.isa cimport DOUBLE, Precision, find_loop, item_bytes
 from cyact._core.layout cimport BFLOAT16, Format
 from cyact._core.parameters cimport Domain, check_parameter
-from cyact._loops.interface cimport MOST_PARAMETERS, ElementLoop
+from cyact._loops.interface cimport MOST_ARRAYS, MOST_PARAMETERS, ElementLoop, OfNumber
 
 cnp.import_array()
 
@@ -25,19 +26,38 @@ cdef enum:
 DOMAINS = ("real", "positive", "nonnegative", "ordered")
 
 
-cdef double run_on_arrays(Kernel kernel, list arrays, cnp.ndarray full) except? -1:
+cdef inline bint lie_packed(
+    const Kernel* kernel, tuple arrays, cnp.ndarray full, void** addresses
+) noexcept:
+    cdef int number = cnp.NPY_DOUBLE if kernel.precision == DOUBLE else cnp.NPY_FLOAT, k
+    for k in range(kernel.arrays):
+        array = arrays[k]
+        if array is None:
+            addresses[k] = NULL
+        elif is_dense(array, number) and same_shape(<cnp.ndarray>array, full):
+            addresses[k] = (<cnp.ndarray>array).data
+        else:
+            return False
+    return True
+
+
+cdef double run_on_arrays(Kernel kernel, tuple arrays, cnp.ndarray full) except? -1:
     # `arrays` broadcast to `full`. Returns the sum of the output that is None, if there is one.
     cdef ElementJob job
+    cdef void* addresses[<int>MOST_ARRAYS]
     cdef double total = 0
     cdef int ndim = full.ndim, k
     cdef const Py_ssize_t* shape = <Py_ssize_t*>full.shape
+    cdef Py_ssize_t n = size_of(full)
+    if n < WORTH_RELEASING_THE_GIL and lie_packed(&kernel, arrays, full, addresses):
+        return run_few(&kernel, addresses, n)
     job.kernel = kernel
     for k in range(kernel.arrays):
         job.operands[k].data = NULL
         if arrays[k] is not None:
             attach(&job.operands[k], <cnp.ndarray>arrays[k], ndim, kernel.precision,
                    k >= kernel.inputs)
-    if cnp.PyArray_SIZE(full) < WORTH_RELEASING_THE_GIL:
+    if n < WORTH_RELEASING_THE_GIL:
         run_elements(&job, ndim, shape, 1, &total)
     else:
         with nogil:
@@ -57,11 +77,7 @@ cdef inline bint is_like(other, cnp.ndarray x) noexcept:
     return (cnp.PyArray_TYPE(array) == cnp.PyArray_TYPE(x) and cnp.PyArray_ISBEHAVED_RO(array)
             and cnp.PyArray_FLAGS(array) & cnp.PyArray_FLAGS(x)
             & (cnp.NPY_ARRAY_C_CONTIGUOUS | cnp.NPY_ARRAY_F_CONTIGUOUS)
-            and (array is x or cnp.PyArray_SAMESHAPE(array, x)))
-
-
-cdef inline flat(cnp.ndarray array):
-    return cnp.PyArray_Ravel(array, cnp.NPY_ANYORDER)
+            and (array is x or same_shape(array, x)))
 
 
 @cython.final
@@ -72,28 +88,41 @@ cdef class Elementwise:
     """
 
     cdef ElementLoop loops[4]
+    cdef OfNumber of_number
     cdef tuple inputs, encoded_names
     cdef readonly tuple parameter_names, defaults
     cdef Domain domains[<int>MOST_PARAMETERS]
+    cdef double usual[<int>MOST_PARAMETERS]
     cdef int leading, promoting, outputs
 
     def __init__(self, str name, tuple inputs, tuple parameters=(), leading=1, outputs=1):
         for precision in range(4):
             self.loops[precision] = <ElementLoop>find_loop(name, <Precision>precision)
+        if inputs == ("x",):
+            self.of_number = <OfNumber>find_loop(f"{name}_of_number", DOUBLE)
         self.inputs, self.leading, self.outputs = inputs, leading, outputs
         self.promoting = len(inputs) - ("alpha" in inputs)  # Parameters never change the dtype.
         self.parameter_names = tuple([parameter.name for parameter in parameters])
         self.defaults = tuple([parameter.default for parameter in parameters])
         self.encoded_names = tuple([parameter.name.encode() for parameter in parameters])
         for k, parameter in enumerate(parameters):
-            self.domains[k] = DOMAINS.index(parameter.domain)
+            self.domains[k], self.usual[k] = DOMAINS.index(parameter.domain), parameter.default
 
-    cdef inline Kernel kernel(self, Precision precision, tuple given, double* parameters) except *:
+    cdef inline bint read_parameters(
+        self, Precision precision, tuple given, double* parameters
+    ) except -1:
+        # Returns whether they are the defaults.
+        cdef bint usual = True
         cdef Py_ssize_t k
         for k in range(len(given)):
             parameters[k] = as_real(given[k], <str>self.parameter_names[k])
-            check_parameter(<bytes>self.encoded_names[k], self.domains[k], parameters[k],
-                            parameters[k - 1] if k else 0, precision)
+            usual &= parameters[k] == self.usual[k]
+            if not usual:
+                check_parameter(<bytes>self.encoded_names[k], self.domains[k], parameters[k],
+                                parameters[k - 1] if k else 0, precision)
+        return usual
+
+    cdef inline Kernel kernel(self, Precision precision, const double* parameters) noexcept:
         return Kernel(self.loops[<int>precision], precision, len(self.inputs),
                       len(self.inputs) + self.outputs, parameters)
 
@@ -109,11 +138,11 @@ cdef class Elementwise:
 
     cdef on_number(self, double x, tuple given):
         cdef double[<int>MOST_PARAMETERS] parameters
-        cdef Kernel kernel = self.kernel(DOUBLE, given, parameters)
-        cdef void* arrays[2]
-        arrays[0] = arrays[1] = &x
-        run_packed(&kernel, arrays, 1, 1)
-        return new_scalar(x, working_dtype(DOUBLE))
+        self.read_parameters(DOUBLE, given, parameters)
+        cdef unsigned mode = enter_mode(True)
+        x = self.of_number(x, parameters)
+        leave_mode(mode)
+        return new_scalar(x, DOUBLE)
 
     cdef on_dense(self, first, other, out, tuple given):
         # The usual call: contiguous arrays of one shape, order and float type. None for any other.
@@ -127,13 +156,13 @@ cdef class Elementwise:
 
         cdef cnp.ndarray second = <cnp.ndarray>other
         cdef double[<int>MOST_PARAMETERS] parameters
-        cdef Kernel kernel = self.kernel(precision_of(x.descr), given, parameters)
+        cdef bint usual = self.read_parameters(precision_of(x.descr), given, parameters)
         cdef Precision precision = <Precision>format
-        if precision > DOUBLE and (self.loops[<int>precision] == NULL or given != self.defaults):
+        if precision > DOUBLE and (self.loops[<int>precision] == NULL or not usual):
             return None
-        kernel.loop, kernel.precision = self.loops[<int>precision], precision
+        cdef Kernel kernel = self.kernel(precision, parameters)
         cdef cnp.ndarray result = result_array(out, x, x.descr)
-        cdef Py_ssize_t n = cnp.PyArray_SIZE(x), size = n * item_bytes(precision)
+        cdef Py_ssize_t n = size_of(x), size = n * item_bytes(precision)
         if not (is_same_or_apart(x, result, size) and is_same_or_apart(second, result, size)):
             return None
         cdef void* arrays[3]
@@ -144,10 +173,8 @@ cdef class Elementwise:
         elif n < WORTH_A_VIEW or precision > DOUBLE:
             with nogil:
                 run_packed(&kernel, arrays, n, thread_limit())
-        elif precision == SINGLE:
-            map_views[float](&kernel, flat(x), flat(second), flat(result))
         else:
-            map_views[double](&kernel, flat(x), flat(second), flat(result))
+            map_arrays(&kernel, x, second if kernel.inputs == 2 else None, result)
         return returned(result, out)
 
     cpdef list general(self, tuple values, tuple outs, tuple given):
@@ -156,9 +183,10 @@ cdef class Elementwise:
         cdef list arrays = [as_array(values[k], self.inputs[k]) for k in range(inputs)]
         cdef cnp.dtype dtype = promoted_dtype(values, arrays, self.promoting)
         cdef double[<int>MOST_PARAMETERS] parameters
-        cdef Kernel kernel = self.kernel(precision_of(dtype), given, parameters)
+        self.read_parameters(precision_of(dtype), given, parameters)
+        cdef Kernel kernel = self.kernel(precision_of(dtype), parameters)
         cdef cnp.ndarray full = arrays[0], result
-        if self.leading == 2 and not cnp.PyArray_SAMESHAPE(full, arrays[1]):
+        if self.leading == 2 and not same_shape(full, arrays[1]):
             full = self.broadcast_pair(full, arrays[1])
         for k in range(self.leading, inputs):
             require_broadcast(arrays[k], self.inputs[k], full)
@@ -167,7 +195,7 @@ cdef class Elementwise:
             for k in range(inputs if out is not None else 0):
                 arrays[k] = apart_from(arrays[k], result, True)
             arrays.append(result)
-        run_on_arrays(kernel, arrays, full)
+        run_on_arrays(kernel, tuple(arrays), full)
         return [returned(arrays[inputs + k], outs[k]) for k in range(len(outs))]
 
     cdef cnp.ndarray broadcast_pair(self, cnp.ndarray first, cnp.ndarray second):

@@ -12,15 +12,10 @@ cdef extern from *:
         return previous;
     }
     #define cyact_leave_mode(previous) _mm_setcsr(previous)
-    #define cyact_finish_streaming() _mm_sfence()
     #else
-    #define cyact_finish_streaming()
     #define cyact_enter_mode(flush) 0
     #define cyact_leave_mode(previous) (void)(previous)
     #endif
     """
     unsigned enter_mode "cyact_enter_mode"(bint flush) noexcept nogil
     void leave_mode "cyact_leave_mode"(unsigned previous) noexcept nogil
-
-    # Makes streamed stores visible to other threads.
-    void finish_streaming "cyact_finish_streaming"() noexcept nogil

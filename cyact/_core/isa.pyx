@@ -3,6 +3,8 @@
 import os
 from importlib import import_module
 
+from cyact._loops.interface cimport LANES, Total
+
 cdef extern from *:
     """
     #if defined(__x86_64__) || defined(_M_X64)
@@ -64,3 +66,14 @@ cdef void* find_loop(str name, Precision precision) except? NULL:
     # NULL if there is none for a half type.
     addresses = LOOPS[name]
     return <void*><size_t>(addresses[precision] if precision < len(addresses) else 0)
+
+
+cdef Total[2] totals = [<Total>find_loop("total", SINGLE), <Total>find_loop("total", DOUBLE)]
+
+
+cdef double total_of(Precision precision, const void* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t body = n // LANES * LANES, i
+    cdef double rest = 0
+    for i in range(body, n):
+        rest += (<const float*>values)[i] if precision == SINGLE else (<const double*>values)[i]
+    return rest + totals[<int>precision](values, body) if body else rest

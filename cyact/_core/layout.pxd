@@ -1,5 +1,5 @@
 from cyact._core.isa cimport Precision
-from cyact._loops.interface cimport Convert, Grid
+from cyact._loops.interface cimport LANES, Convert, Grid
 
 cdef enum:
     MOST_AXES = 64
@@ -48,7 +48,8 @@ cdef void arrange(
     unsigned long long axes,
 ) noexcept nogil
 cdef void move_grid(
-    const Operand* operand, Grid stored, Grid buffer, Py_ssize_t rows, Py_ssize_t columns
+    const Operand* operand, const Grid* stored, const Grid* buffer, Py_ssize_t rows,
+    Py_ssize_t columns,
 ) noexcept nogil
 cdef void move_line(
     const Space* space, const Operand* operands, int k, char* origin, Py_ssize_t start,
@@ -69,6 +70,23 @@ cdef inline Py_ssize_t offset(const Space* space, int k, Py_ssize_t index) noexc
         total += index % space.shape[axis] * space.strides[axis][k]
         index //= space.shape[axis]
     return total + index * space.strides[space.ndim - 1][k]
+
+
+cdef inline Py_ssize_t locate(
+    const Space* space, int count, Py_ssize_t index, Py_ssize_t* offsets
+) noexcept nogil:
+    # `offset` for the first `count` operands, dividing once for all. Returns `run_left`.
+    cdef Py_ssize_t run = run_left(space, index), position
+    cdef int axis, k
+    for k in range(count):
+        offsets[k] = 0
+    for axis in range(space.ndim):
+        position = index
+        if axis < space.ndim - 1:
+            position, index = index % space.shape[axis], index // space.shape[axis]
+        for k in range(count):
+            offsets[k] += position * space.strides[axis][k]
+    return run
 
 
 cdef inline size_t distance(Py_ssize_t stride) noexcept nogil:
@@ -95,4 +113,13 @@ cdef inline bint keeps_subnormals(const Operand* operands, int count) noexcept n
 
 
 cdef inline Py_ssize_t ceil_divide(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    return (a + b - 1) // b
+    return a > 0 if a <= b else (a + b - 1) // b  # A small call would notice the division.
+
+
+cdef inline Py_ssize_t whole_steps(Py_ssize_t n) noexcept nogil:
+    return (n + LANES - 1) & -LANES
+
+
+cdef inline Py_ssize_t task_size(Py_ssize_t elements) noexcept nogil:
+    # Small enough to share out evenly, and large enough that starting one costs little.
+    return min(max(elements >> 17 << 12, 4096), 32768)

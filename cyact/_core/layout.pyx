@@ -69,7 +69,8 @@ cdef void arrange(
 
 
 cdef void move_grid(
-    const Operand* operand, Grid stored, Grid buffer, Py_ssize_t rows, Py_ssize_t columns
+    const Operand* operand, const Grid* stored, const Grid* buffer, Py_ssize_t rows,
+    Py_ssize_t columns,
 ) noexcept nogil:
     # The `move` functions keep the stored type, and go the way that the operand is used.
     if operand.written:
@@ -84,16 +85,17 @@ cdef void move_line(
 ) noexcept nogil:
     # Items start to start + count of the space. Whole runs go together, as they may be short.
     cdef Py_ssize_t size = operands[k].itemsize, end = start + count, rows, columns
-    cdef Grid stored = Grid(NULL, 0, space.strides[0][k])
+    cdef Grid stored = Grid(NULL, 0, space.strides[0][k]), packed = Grid(buffer, 0, size)
     while start < end:
         stored.data = origin + offset(space, k, start)
         rows, columns = 1, min(run_left(space, start), end - start)
         if columns == space.shape[0] and space.ndim > 1:
             stored.row_stride = space.strides[1][k]
             rows = min((end - start) // columns, space.shape[1] - start // columns % space.shape[1])
-        move_grid(&operands[k], stored, Grid(buffer, columns * size, size), rows, columns)
+        packed.row_stride = columns * size
+        move_grid(&operands[k], &stored, &packed, rows, columns)
         start += rows * columns
-        buffer += rows * columns * size
+        packed.data += rows * columns * size
 
 
 cdef void stage_line(

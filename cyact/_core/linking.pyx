@@ -3,14 +3,12 @@
 from libc.math cimport isnan
 
 from cyact._core.dense cimport run_dense_rows
-from cyact._core.elements cimport ElementJob, run_elements, run_packed
-from cyact._core.isa cimport DOUBLE, SINGLE, find_loop
+from cyact._core.elements cimport ElementJob, checking_within, run_elements, run_packed
+from cyact._core.isa cimport SINGLE, find_loop, item_bytes
 from cyact._core.layout cimport Format, describe
-from cyact._loops.interface cimport ElementLoop
+from cyact._loops.interface cimport CountLabels
 
-cdef ElementLoop[2] within = [
-    <ElementLoop>find_loop("within", SINGLE), <ElementLoop>find_loop("within", DOUBLE)
-]
+cdef CountLabels count_labels = <CountLabels>find_loop("count_labels", SINGLE)
 
 
 cdef inline bint overlap(const void* a, size_t a_size, const void* b, size_t b_size) noexcept nogil:
@@ -34,7 +32,7 @@ cdef inline int check_overlap(void** arrays, int inputs, int count, size_t size)
 
 cdef int checked_elements(const Kernel* kernel, void** arrays, Py_ssize_t n) except -1 nogil:
     if n > 0:
-        check_overlap(arrays, kernel.inputs, kernel.arrays, n * (4 << kernel.precision))
+        check_overlap(arrays, kernel.inputs, kernel.arrays, n * item_bytes(kernel.precision))
         run_packed(kernel, arrays, n, 1)
     return 0
 
@@ -61,25 +59,30 @@ cdef double checked_loss(
     if n <= 0:
         return 0
     target[0], target[1] = arrays[1], NULL
-    check_overlap(arrays, kernel.inputs, kernel.arrays, n * (4 << kernel.precision))
-    cdef Kernel check = Kernel(within[<int>kernel.precision], kernel.precision, 1, 2, &bounds[0])
-    if logistic and isnan(summed(check, target, n)):
+    check_overlap(arrays, kernel.inputs, kernel.arrays, n * item_bytes(kernel.precision))
+    if logistic and isnan(summed(checking_within(kernel.precision, &bounds[0]), target, n)):
         raise ValueError("target must lie in [0, 1], but holds a value outside it")
     return summed(kernel, arrays, n)
 
 
-cdef int refuse_label(long long label, Py_ssize_t row, Py_ssize_t classes) except -1 with gil:
+cdef int refuse_labels(DenseRows arrays) except -1 with gil:
+    cdef Py_ssize_t row = 0
+    while row < arrays.rows - 1 and not isnan(
+        count_labels(arrays.labels + row, 1, arrays.columns, -100)
+    ):
+        row += 1
     raise ValueError(
-        f"labels holds {label} at index {row}, but a label must be in [0, {classes}), or -100"
+        f"labels holds {arrays.labels[row]} at index {row}, but a label must be in "
+        f"[0, {arrays.columns}), or -100"
     )
 
 
 cdef double checked_rows(
     const RowLoops* loops, Precision precision, DenseRows arrays, bint summed
 ) except? -1 nogil:
-    cdef Py_ssize_t rows = arrays.rows, row
-    cdef size_t item = 4 << precision, size = rows * arrays.columns * item
-    cdef double total = 0
+    cdef Py_ssize_t rows = arrays.rows
+    cdef size_t item = item_bytes(precision), size = rows * arrays.columns * item
+    cdef double total = 0, counted
     cdef void* matrices[4]
     if rows <= 0 or arrays.columns < 0:
         return 0
@@ -90,8 +93,10 @@ cdef double checked_rows(
             or overlap(arrays.labels, rows * 8, arrays.result, size)
             or overlap(arrays.labels, rows * 8, arrays.hessian, size)):
         refuse_overlap()
-    for row in range(rows if arrays.labels else 0):
-        if arrays.labels[row] != -100 and not 0 <= arrays.labels[row] < arrays.columns:
-            refuse_label(arrays.labels[row], row, arrays.columns)
+    if arrays.labels:
+        counted = count_labels(arrays.labels, rows, arrays.columns, -100)
+        if isnan(counted):
+            refuse_labels(arrays)
+        arrays.ignores_labels = counted < rows
     run_dense_rows(loops, precision, arrays, 1, &total if summed else NULL)
     return total

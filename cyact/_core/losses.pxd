@@ -16,6 +16,7 @@ cdef class Loss:
     cdef double gradient_scale(self, Precision precision) except -1
     cdef double reduced(self, double total) noexcept
     cdef object evaluate(self, cnp.ndarray scores, cnp.ndarray gradient)
+    cdef object answer(self, cnp.ndarray scores, int order, out)
 
     # For each kind of loss to fill in.
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores)

@@ -4,16 +4,20 @@ A Loss is a target and options that have been checked against a shape of scores.
 the scores themselves so that the output layer can feed those a few samples at a time.
 """
 
+cimport cython
 cimport numpy as cnp
 from libc.float cimport FLT_MAX
 
-from cyact._core.arguments cimport apart_from, loss_dtype, new_scalar, result_array, returned
+from cyact._core.arguments cimport (
+    apart_from, loss_dtype, new_scalar, precision_of, result_array, returned,
+)
 from cyact._core.isa cimport SINGLE
 from cyact._core.targets cimport as_weights
 
 cnp.import_array()
 
 
+@cython.no_gc
 cdef class Loss:
     cdef int choose(self, reduction) except -1:
         if not isinstance(reduction, str) or reduction not in ("mean", "sum", "none"):
@@ -46,21 +50,19 @@ cdef class Loss:
         cdef double total = self.compute(scores, self.target, self.weights, losses, gradient, None)
         if self.unreduced:
             return returned(losses, None)
-        return new_scalar(self.reduced(total), loss_dtype(scores))
+        return new_scalar(self.reduced(total), precision_of(loss_dtype(scores)))
 
-    def value(self, cnp.ndarray scores):
-        return self.evaluate(scores, None)
-
-    def value_and_gradient(self, cnp.ndarray scores, out):
-        cdef cnp.ndarray gradient = result_array(out, scores, loss_dtype(scores))
+    cdef object answer(self, cnp.ndarray scores, int order, out):
+        # By `order`: the loss, the loss and the gradient, or the gradient and the Hessian.
+        if order == 0:
+            return self.evaluate(scores, None)
+        cdef cnp.ndarray gradient = result_array(out, scores, loss_dtype(scores)), hessian
         if out is not None:
             self.keep_apart_from(gradient)
             scores = apart_from(scores, gradient, True)
-        return self.evaluate(scores, gradient), returned(gradient, out)
-
-    def gradient_and_hessian(self, cnp.ndarray scores):
-        cdef cnp.ndarray gradient = result_array(None, scores, loss_dtype(scores))
-        cdef cnp.ndarray hessian = result_array(None, scores, loss_dtype(scores))
+        if order == 1:
+            return self.evaluate(scores, gradient), returned(gradient, out)
+        hessian = result_array(None, scores, gradient.descr)
         self.compute(scores, self.target, self.weights, None, gradient, hessian)
         return returned(gradient, None), returned(hessian, None)
 
@@ -74,5 +76,5 @@ cdef class Loss:
         self, cnp.ndarray scores, cnp.ndarray target, cnp.ndarray weights, cnp.ndarray losses,
         cnp.ndarray gradient, cnp.ndarray hessian,
     ) except? -1:
-        # Fills the outputs that are not None, and returns the sum if `losses` is None.
+        # Fills the outputs that are not None, and returns the sum if `losses` and `hessian` are.
         raise NotImplementedError

@@ -14,7 +14,7 @@ from cyact._core.arguments cimport (
 from cyact._core.columns cimport add_to_rows, add_up_rows
 from cyact._core.isa cimport Precision
 from cyact._core.losses cimport Loss
-from cyact._core.samples cimport checked_loss, copied_bytes, rows_of
+from cyact._core.samples cimport checked_loss, copied_bytes, part, rows_of
 from cyact._core.targets cimport total_within
 
 cdef extern from "numpy/arrayobject.h":
@@ -48,10 +48,6 @@ cdef inline cnp.ndarray flipped(cnp.ndarray matrix):
 cdef cnp.ndarray matrix(Py_ssize_t rows, Py_ssize_t columns, cnp.dtype dtype):
     cdef cnp.npy_intp[2] shape = [rows, columns]
     return cnp.PyArray_EMPTY(2, shape, dtype.type_num, False)
-
-
-cdef inline cnp.ndarray part(cnp.ndarray array, Py_ssize_t start, Py_ssize_t count):
-    return array if count >= array.shape[0] and not start else array[start:start + count]
 
 
 cdef int add_product(cnp.ndarray left, cnp.ndarray right, cnp.ndarray total) except -1:
@@ -150,7 +146,7 @@ cdef class OutputLayer:
             self.backward(chunk, scores, start)
             start += size
         return (
-            new_scalar(self.loss.reduced(total), self.dtype) if losses is None
+            new_scalar(self.loss.reduced(total), precision_of(self.dtype)) if losses is None
             else losses.reshape(self.samples)[()],
             self.for_weights,
             None if self.bias is None else cnp.PyArray_Cast(self.for_bias, self.dtype.type_num),

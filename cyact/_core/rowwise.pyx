@@ -8,10 +8,11 @@ from libc.math cimport INFINITY
 
 from cyact._core.arguments cimport (
     apart_from, as_array, as_axes, as_real, attach, attach_per_row, checked_out, float_dtype,
-    is_dense, precision_of, promoted_dtype, require_broadcast, result_array, returned,
+    is_dense, precision_of, promoted_dtype, require_broadcast, result_array, returned, same_shape,
+    size_of,
 )
 from cyact._core.cyact_pool cimport thread_limit
-from cyact._core.dense cimport WORTH_A_VIEW, map_row_views
+from cyact._core.dense cimport WORTH_A_VIEW, map_matrices
 from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._core.layout cimport MOST_AXES
 from cyact._core.rows cimport run_rows, set_temperature, start_rows
@@ -32,7 +33,7 @@ cdef cnp.ndarray one_per_row(
             ndim += 1
     if out is not None:
         return checked_out(out, ndim, shape)
-    if ndim < 2 or cnp.PyArray_IS_C_CONTIGUOUS(full) or not cnp.PyArray_SIZE(full):
+    if ndim < 2 or cnp.PyArray_IS_C_CONTIGUOUS(full) or not size_of(full):
         return cnp.PyArray_EMPTY(ndim, shape, dtype.type_num, False)
     first = slice(1) if keepdims else 0  # The rows' first entries give the order of the axes.
     index = tuple([first if axes >> axis & 1 else slice(None) for axis in range(full.ndim)])
@@ -44,7 +45,7 @@ cdef int run_on_rows(
 ) except -1:
     cdef int ndim = full.ndim
     cdef const Py_ssize_t* shape = <Py_ssize_t*>full.shape
-    if cnp.PyArray_SIZE(full) < 1024:  # Releasing the GIL would be much of the cost.
+    if size_of(full) < 1024:  # Releasing the GIL would be much of the cost.
         return run_rows(job, ndim, shape, axes, thread_limit(), total)
     with nogil:
         return run_rows(job, ndim, shape, axes, thread_limit(), total)
@@ -68,10 +69,6 @@ cdef double as_temperature(value) except -1:
     return temperature
 
 
-cdef inline cnp.ndarray as_matrix(cnp.ndarray array):
-    return None if array is None else array.reshape(-1, array.shape[array.ndim - 1])
-
-
 @cython.final
 cdef class Rowwise:
     """A row operation, with the name of its first argument."""
@@ -89,10 +86,11 @@ cdef class Rowwise:
         return self.map(array, None, float_dtype(array), axis, where, temperature, out)
 
     def backward(self, y, grad, axis, where, temperature, out):
-        cdef list arrays = [as_array(y, self.first_name), as_array(grad, "grad")]
-        require_broadcast(arrays[1], "grad", arrays[0])
-        dtype = promoted_dtype((y, grad), arrays, 2)
-        return self.map(arrays[0], arrays[1], dtype, axis, where, temperature, out)
+        cdef cnp.ndarray first = as_array(y, self.first_name), second = as_array(grad, "grad")
+        require_broadcast(second, "grad", first)
+        dtype = (float_dtype(first) if first.descr is second.descr
+                 else promoted_dtype((y, grad), [first, second], 2))
+        return self.map(first, second, dtype, axis, where, temperature, out)
 
     cdef map(self, cnp.ndarray x, cnp.ndarray grad, cnp.dtype dtype, axis, where, given, out):
         cdef Precision precision = precision_of(dtype)
@@ -107,15 +105,11 @@ cdef class Rowwise:
             grad = grad if grad is None else apart_from(grad, result, True)
             mask = mask if mask is None else apart_from(mask, result, False)
 
-        if (cnp.PyArray_SIZE(x) >= WORTH_A_VIEW and axes == 1ULL << (x.ndim - 1)
+        if (size_of(x) >= WORTH_A_VIEW and axes == 1ULL << (x.ndim - 1)
                 and mask is None and temperature == 1
                 and is_dense(x, number) and is_dense(result, number)
-                and (grad is None or is_dense(grad, number) and cnp.PyArray_SAMESHAPE(x, grad))):
-            matrix, second, target = as_matrix(x), as_matrix(grad), as_matrix(result)
-            if precision == SINGLE:
-                map_row_views[float](self.loops[0], matrix, second, target)
-            else:
-                map_row_views[double](self.loops[1], matrix, second, target)
+                and (grad is None or is_dense(grad, number) and same_shape(x, grad))):
+            map_matrices(self.loops[<int>precision], x, grad, result)
             return result
 
         self.start(&job, x, grad, mask, precision)
@@ -156,7 +150,6 @@ cdef class Rowwise:
         for axis in range(full.ndim):
             axes |= <unsigned long long>(axis < extra or alpha.shape[axis - extra] == 1) << axis
         self.start(&job, full, arrays[1], None, precision)
-        job.writes_early = True
         attach(&job.operands[<int>RESULT], for_x, full.ndim, precision, True)
         attach(&job.operands[<int>ROW_WEIGHTS], alpha, full.ndim, precision, False)
         attach(&job.operands[<int>ROW_RESULTS], for_alpha, full.ndim, precision, True)

@@ -7,12 +7,13 @@ import numpy as np
 cimport numpy as cnp
 
 from cyact._core.arguments cimport as_array, shape_of
-
-from cyact._core.cross_entropy import CrossEntropy
-from cyact._core.element_losses import ElementLoss
+from cyact._core.cross_entropy cimport new_cross_entropy
+from cyact._core.element_losses cimport new_element_loss
+from cyact._core.layout cimport MOST_AXES
 
 cnp.import_array()
 
+cdef const char* NOTHING = ""
 cdef dict OPTIONS = {
     "squared_error": {"sample_weight": None},
     "logistic_loss": {"sample_weight": None, "positive_weight": 1.0},
@@ -20,6 +21,14 @@ cdef dict OPTIONS = {
         "sample_weight": None, "class_weight": None, "ignore_index": -100, "label_smoothing": 0.0,
     },
 }
+
+
+cdef cnp.ndarray stand_in(tuple shape):
+    # An array with the shape of the scores, which takes no memory and is never read.
+    cdef cnp.npy_intp[<int>MOST_AXES] lengths
+    for axis, length in enumerate(shape):
+        lengths[axis] = length
+    return cnp.PyArray_SimpleNewFromData(len(shape), lengths, cnp.NPY_BOOL, <void*>NOTHING)
 
 
 cdef Loss checked_loss(name, tuple samples, Py_ssize_t outputs, target, reduction, dict given):
@@ -35,8 +44,8 @@ cdef Loss checked_loss(name, tuple samples, Py_ssize_t outputs, target, reductio
             )
         options = options | given
     if name == "cross_entropy":
-        return CrossEntropy(
-            shape, target, -1, options["sample_weight"], options["class_weight"],
+        return new_cross_entropy(
+            stand_in(shape), target, -1, options["sample_weight"], options["class_weight"],
             options["ignore_index"], options["label_smoothing"], reduction,
         )
 
@@ -55,8 +64,9 @@ cdef Loss checked_loss(name, tuple samples, Py_ssize_t outputs, target, reductio
             )
         shape, target = (1, outputs), target.reshape(1, outputs)
         weight = None if weight is None else weight[None]
-    cdef Loss loss = ElementLoss(shape, target, weight, options.get("positive_weight"), reduction,
-                                 name == "logistic_loss")
+    cdef Loss loss = new_element_loss(stand_in(shape), target, weight,
+                                      options.get("positive_weight"), reduction,
+                                      name == "logistic_loss")
     if loss.mean and outputs:  # A sample's loss sums over its outputs.
         loss.divisor /= outputs
     if not samples:
@@ -81,7 +91,7 @@ cdef cnp.ndarray rows_of(cnp.ndarray array, tuple samples, Py_ssize_t start, Py_
             index = np.unravel_index(np.arange(start, min(start + count, total)), samples)
             return np.broadcast_to(array, samples + rest)[index]
         array = array.reshape((total,) + rest)
-    return array if count >= array.shape[0] and not start else array[start:start + count]
+    return part(array, start, count)
 
 
 cdef Py_ssize_t copied_bytes(Loss loss, tuple samples) except -1:

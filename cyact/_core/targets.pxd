@@ -4,7 +4,7 @@ cdef cnp.ndarray ONE  # Stands for weights that were not given.
 
 cdef bint same_samples(tuple shape, tuple other) except -1
 cdef double total_within(cnp.ndarray values, double low, double high) except? -1
-cdef double total_of_products(list factors, cnp.ndarray full) except? -1
+cdef double total_of_products(tuple factors, cnp.ndarray full) except? -1
 cdef int check_logistic_targets(cnp.ndarray target) except -1
 cdef int check_probabilities(cnp.ndarray target) except -1
 cdef double count_labels(cnp.ndarray labels, Py_ssize_t classes, double ignored) except -1

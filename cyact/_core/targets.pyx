@@ -5,22 +5,23 @@ import numpy as np
 cimport numpy as cnp
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport isnan
+from libc.stdint cimport int64_t
 
-from cyact._core.arguments cimport as_array, float_dtype, format_of, precision_of, shape_of
-from cyact._core.elements cimport Kernel
+from cyact._core.arguments cimport (
+    as_array, float_dtype, format_of, is_dense, precision_of, shape_of, size_of,
+)
+from cyact._core.elements cimport Kernel, checking_within
 from cyact._core.elementwise cimport run_on_arrays
 from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._core.layout cimport BFLOAT16, FLOAT16, FLOAT32
-from cyact._loops.interface cimport ElementLoop, Labelling
+from cyact._loops.interface cimport CountLabels, ElementLoop, Labelling
 
 cnp.import_array()
 
 ONE = np.ones((), np.float32)
-cdef ElementLoop[2] within = [
-    <ElementLoop>find_loop("within", SINGLE), <ElementLoop>find_loop("within", DOUBLE)
-]
 cdef ElementLoop product = <ElementLoop>find_loop("product", DOUBLE)
 cdef ElementLoop counted_labels = <ElementLoop>find_loop("labels", DOUBLE)
+cdef CountLabels count_int64 = <CountLabels>find_loop("count_labels", SINGLE)
 cdef ElementLoop label_weights = <ElementLoop>find_loop("label_weights", DOUBLE)
 
 
@@ -35,12 +36,11 @@ cdef double total_within(cnp.ndarray values, double low, double high) except? -1
     cdef Precision precision = precision_of(float_dtype(values))
     cdef double largest = FLT_MAX if precision == SINGLE else DBL_MAX
     cdef double[2] bounds = [max(low, -largest), min(high, largest)]
-    cdef Kernel kernel = Kernel(within[<int>precision], precision, 1, 2, &bounds[0])
-    return run_on_arrays(kernel, [values, None], values)
+    return run_on_arrays(checking_within(precision, &bounds[0]), (values, None), values)
 
 
-cdef double total_of_products(list factors, cnp.ndarray full) except? -1:
-    return run_on_arrays(Kernel(product, DOUBLE, 3, 4, NULL), factors + [None], full)
+cdef double total_of_products(tuple factors, cnp.ndarray full) except? -1:
+    return run_on_arrays(Kernel(product, DOUBLE, 3, 4, NULL), factors + (None,), full)
 
 
 cdef str first_fault(cnp.ndarray array, is_fine):
@@ -86,10 +86,15 @@ cdef int check_probabilities(cnp.ndarray target) except -1:
 
 cdef double count_labels(cnp.ndarray labels, Py_ssize_t classes, double ignored) except -1:
     # How many are not ignored.
-    cdef Labelling labelling = Labelling(classes, ignored, NULL)
-    cdef double count = run_on_arrays(
-        Kernel(counted_labels, DOUBLE, 1, 2, <double*>&labelling), [labels, None], labels
-    )
+    cdef double[2] parameters = [classes, ignored]
+    cdef Py_ssize_t n = size_of(labels)
+    cdef double count
+    if is_dense(labels, cnp.NPY_INT64) and n < 1 << 20 and abs(ignored) < 1e15:
+        count = count_int64(<int64_t*>labels.data, n, classes, <int64_t>ignored)
+    else:  # On all threads, and without the GIL.
+        count = run_on_arrays(
+            Kernel(counted_labels, DOUBLE, 1, 2, &parameters[0]), (labels, None), labels
+        )
     if isnan(count):
         refuse_labels(labels, classes, ignored)
     return count
@@ -112,7 +117,7 @@ cdef double weigh_labels(
 ) except? -1:
     cdef Labelling labelling = Labelling(classes, ignored, class_weights)
     return run_on_arrays(
-        Kernel(label_weights, DOUBLE, 2, 3, <double*>&labelling), [labels, weights, None], labels
+        Kernel(label_weights, DOUBLE, 2, 3, <double*>&labelling), (labels, weights, None), labels
     )
 
 

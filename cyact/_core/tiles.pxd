@@ -1,14 +1,11 @@
 from cyact._core.isa cimport SINGLE, Precision
 from cyact._core.layout cimport MOST_OPERANDS, Operand, Space
-from cyact._loops.interface cimport SETTINGS, RowLoops, Tile
+from cyact._loops.interface cimport LANES, SETTINGS, RowLoops, Tile
 
 cdef enum:  # A row operation's operands are the roles up to HESSIAN, then these, one value a row.
     LABELS = 5
     ROW_WEIGHTS
     ROW_RESULTS
-
-cdef enum:
-    MOST_ALONG = 32  # The most rows in a tile whose lanes run along them.
 
 cdef enum Filtering:
     UNFILTERED
@@ -17,7 +14,7 @@ cdef enum Filtering:
 
 
 cdef struct RowJob:
-    const RowLoops* loops
+    const RowLoops* loops  # Of each form, and once the job runs, of its own.
     Precision precision
     Filtering filtering
     Operand operands[<int>MOST_OPERANDS]
@@ -25,13 +22,16 @@ cdef struct RowJob:
     double ignored_label
     const double* label_weights  # One for each class, or NULL.
     bint labels_suffice  # No label is ignored or weighted, so they can be used as they are.
-    bint writes_early  # The results do not depend on the sums, so one sweep can do both.
     # The rest is the plan. A panel is some rows, and a piece is as much of them as fits in a tile.
     Space rows
     Space entries
     bint along
     bint interleaved  # Neighbours in memory belong to different rows.
     bint flush
+    bint streaming
+    unsigned ready  # A bit for each role whose array the passes can use where it is.
+    Py_ssize_t room
+    Py_ssize_t band
     Py_ssize_t panel_rows
     Py_ssize_t panels_per_run
     Py_ssize_t run
@@ -46,14 +46,22 @@ cdef struct RowJob:
     double* totals  # One for each task, or NULL.
 
 
-cdef Py_ssize_t tile_memory(RowJob* job) noexcept nogil
-cdef bint lies_ready(const RowJob* job, const Tile* tile, int role) noexcept nogil
+cdef Py_ssize_t buffer_bytes(
+    const RowJob* job, Py_ssize_t rows, Py_ssize_t entries
+) noexcept nogil
 cdef void load_tile(
     const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory, unsigned roles
+) noexcept nogil
+cdef void exchange_labelled(
+    const RowJob* job, const Tile* tile, int role, char* per_row
 ) noexcept nogil
 cdef void store_tile(
     const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory
 ) noexcept nogil
+
+
+cdef inline bint lies_ready(const RowJob* job, const Tile* tile, int role) noexcept nogil:
+    return job.ready >> role & 1 and (tile.entries >= LANES if job.along else not tile.rows % LANES)
 
 
 cdef inline double read(const RowJob* job, const char* values, Py_ssize_t row) noexcept nogil:

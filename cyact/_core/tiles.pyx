@@ -1,27 +1,21 @@
 """Lays a piece of some rows out as a tile for the row passes, and writes its results back.
 
-A tile's memory is a scratch buffer, then a buffer for each role, then each role's padded tails.
+A tile's memory is a scratch buffer, then a buffer for each role.
 """
 
+from cython cimport floating
 from libc.string cimport memset
 
-from cyact._core.isa cimport DOUBLE, SINGLE, find_loop
-from cyact._core.layout cimport ceil_divide, is_packed, move_grid, move_line, offset, run_left
+from cyact._core.isa cimport DOUBLE, SINGLE, find_loop, item_bytes
+from cyact._core.layout cimport is_packed, move_grid, move_line, offset, run_left, whole_steps
 from cyact._loops.interface cimport (
-    FILTER, FIRST, HESSIAN, LANES, RESULT, SECOND, SOURCE, Filter, Grid, Role, Strip,
+    FILTER, FIRST, HESSIAN, LANES, RESULT, ROLES, SECOND, Grid, Pass, Role,
 )
 
-cdef enum:
-    TAIL_BYTES = MOST_ALONG * LANES * 8
-
-cdef Filter[2] masks = [<Filter>find_loop("mask", SINGLE), <Filter>find_loop("mask", DOUBLE)]
-cdef Filter[2] weighers = [
-    <Filter>find_loop("weigh_targets", SINGLE), <Filter>find_loop("weigh_targets", DOUBLE)
+cdef Pass[2] masks = [<Pass>find_loop("mask", SINGLE), <Pass>find_loop("mask", DOUBLE)]
+cdef Pass[2] weighers = [
+    <Pass>find_loop("weigh_targets", SINGLE), <Pass>find_loop("weigh_targets", DOUBLE)
 ]
-
-
-cdef inline Py_ssize_t whole_steps(Py_ssize_t n) noexcept nogil:
-    return ceil_divide(n, LANES) * LANES
 
 
 cdef inline Py_ssize_t width_across(Py_ssize_t rows, Py_ssize_t entries) noexcept nogil:
@@ -29,74 +23,61 @@ cdef inline Py_ssize_t width_across(Py_ssize_t rows, Py_ssize_t entries) noexcep
     return whole_steps(rows) | (LANES if entries > 16 else 0)
 
 
-cdef Py_ssize_t tile_memory(RowJob* job) noexcept nogil:
-    cdef Py_ssize_t entries = min(job.entries.size, job.piece_entries)
-    job.buffer_bytes = 64 + 8 * (job.panel_rows * whole_steps(entries) if job.along
-                                 else width_across(job.panel_rows, entries) * entries)
-    return 6 * job.buffer_bytes + 5 * TAIL_BYTES
-
-
-cdef bint lies_ready(const RowJob* job, const Tile* tile, int role) noexcept nogil:
-    # Whether the passes can use the array where it is.
-    if job.entries.ndim > 1 or job.operands[role].convert:
-        return False
+cdef inline Py_ssize_t buffered_count(
+    const RowJob* job, Py_ssize_t rows, Py_ssize_t entries
+) noexcept nogil:
     if job.along:
-        return is_packed(&job.entries, job.operands, role)
-    # Passes go down the tile. That is slow if it is tall, or if its steps share a set of the cache.
-    if job.entries.size > (8 if job.entries.strides[0][role] % 2048 == 0 else 32):
-        return False
-    return (job.run == job.rows.shape[0] and tile.rows % LANES == 0
-            and is_packed(&job.rows, job.operands, role))
+        return rows * max(entries, <Py_ssize_t>LANES)
+    return width_across(rows, entries) * entries
 
 
-cdef inline Py_ssize_t buffered_count(const Tile* tile) noexcept nogil:
-    return tile.steps * (tile.rows * LANES if tile.along else width_across(tile.rows, tile.entries))
+cdef inline Grid buffer_grid(const Tile* tile, char* buffer, Py_ssize_t size) noexcept nogil:
+    if tile.along:
+        return Grid(buffer, max(tile.entries, <Py_ssize_t>LANES) * size, size)
+    return Grid(buffer, size, width_across(tile.rows, tile.entries) * size)
 
 
-cdef inline Strip buffered(
+cdef inline Grid buffered(
     const RowJob* job, const Tile* tile, char* memory, int role
 ) noexcept nogil:
     # Every pass works in place, so RESULT shares FIRST's buffer and less of the cache is used.
-    cdef char* body = memory + (1 + (FIRST if role == RESULT else role)) * job.buffer_bytes
-    cdef Py_ssize_t size = 4 << job.precision
-    cdef Py_ssize_t pitch = (tile.steps if job.along else 1) * LANES * size
-    cdef Py_ssize_t step = (LANES if job.along else width_across(tile.rows, tile.entries)) * size
-    return Strip(body, pitch, step, body + tile.body_steps * step, pitch)
+    memory += (1 + (FIRST if role == RESULT else role)) * job.buffer_bytes
+    return buffer_grid(tile, memory, item_bytes(job.precision))
 
 
-cdef inline Strip in_place(
-    const RowJob* job, const Tile* tile, char* memory, int role, Py_ssize_t first_row
+cdef inline Grid stored(
+    const RowJob* job, int role, Py_ssize_t row, Py_ssize_t entry
 ) noexcept nogil:
-    cdef Py_ssize_t lanes = LANES * (4 << job.precision), stride = job.entries.strides[0][role]
-    return Strip(
-        job.operands[role].data + offset(&job.rows, role, first_row) + tile.first_entry * stride,
-        job.rows.strides[0][role] if job.along else lanes, lanes if job.along else stride,
-        memory + 6 * job.buffer_bytes + role * TAIL_BYTES, lanes,
+    return Grid(
+        job.operands[role].data + offset(&job.rows, role, row) + offset(&job.entries, role, entry),
+        job.rows.strides[0][role], job.entries.strides[0][role],
     )
+
+
+cdef Py_ssize_t buffer_bytes(
+    const RowJob* job, Py_ssize_t rows, Py_ssize_t entries
+) noexcept nogil:
+    return (buffered_count(job, rows, entries) // 8 + 2) * 64
 
 
 cdef void move_tile(
     const RowJob* job, const Tile* tile, int role, Py_ssize_t first_row, char* buffer
 ) noexcept nogil:
     cdef const Operand* operand = &job.operands[role]
-    cdef Py_ssize_t size = operand.itemsize, row = 0, entry, rows, entries
-    cdef Grid stored = Grid(NULL, job.rows.strides[0][role], job.entries.strides[0][role])
-    cdef Grid packed = (Grid(NULL, tile.steps * LANES * size, size) if job.along
-                        else Grid(NULL, size, width_across(tile.rows, tile.entries) * size))
-    cdef char* origin
+    cdef Py_ssize_t row = 0, entry, rows, entries
+    cdef Grid packed = buffer_grid(tile, buffer, operand.itemsize), array
     while row < tile.rows:
-        origin = operand.data + offset(&job.rows, role, first_row + row)
         if job.along and job.entries.ndim > 1:
-            move_line(&job.entries, job.operands, role, origin, tile.first_entry, tile.entries,
-                      buffer + row * packed.row_stride)
+            move_line(&job.entries, job.operands, role, stored(job, role, first_row + row, 0).data,
+                      tile.first_entry, tile.entries, buffer + row * packed.row_stride)
             row += 1
             continue
         rows, entry = min(run_left(&job.rows, first_row + row), tile.rows - row), 0
         while entry < tile.entries:
             entries = min(run_left(&job.entries, tile.first_entry + entry), tile.entries - entry)
-            stored.data = origin + offset(&job.entries, role, tile.first_entry + entry)
             packed.data = buffer + row * packed.row_stride + entry * packed.stride
-            move_grid(operand, stored, packed, rows, entries)
+            array = stored(job, role, first_row + row, tile.first_entry + entry)
+            move_grid(operand, &array, &packed, rows, entries)
             entry += entries
         row += rows
 
@@ -104,35 +85,25 @@ cdef void move_tile(
 cdef void stage(
     const RowJob* job, const Tile* tile, int role, Py_ssize_t first_row, char* raw
 ) noexcept nogil:
-    # Fills the role's buffer or tails from its array, or for an output empties them into it.
+    # Fills the role's buffer from its array, or for an output empties it into that.
     cdef const Operand* operand = &job.operands[role]
-    cdef const Strip* strip = &tile.strips[role]
-    cdef Py_ssize_t size = 4 << job.precision
-    cdef Py_ssize_t count = buffered_count(tile)
-    cdef char* end = strip.body + tile.body_steps * strip.step_bytes
-    if lies_ready(job, tile, role):
-        if tile.body_steps < tile.steps:
-            move_grid(operand, Grid(end, strip.body_pitch, size),
-                      Grid(strip.tail, strip.tail_pitch, size), tile.rows, tile.entries % LANES)
-    elif not operand.convert:
-        move_tile(job, tile, role, first_row, strip.body)
-    elif operand.written:
-        operand.convert(strip.body, raw, count)
+    cdef char* buffer = tile.grids[role].data
+    if not operand.convert:
+        move_tile(job, tile, role, first_row, buffer)
+        return
+    cdef Grid array = stored(job, role, first_row, tile.first_entry)
+    cdef Py_ssize_t count = buffered_count(job, tile.rows, tile.entries)
+    cdef bint contiguous = (
+        job.along and job.entries.ndim == 1 and tile.entries >= LANES
+        and is_packed(&job.entries, job.operands, role)
+        and (tile.rows == 1 or array.row_stride == tile.entries * array.stride)
+    )
+    if operand.written:
+        operand.convert(buffer, array.data if contiguous else raw, count)
+    if not contiguous:
         move_tile(job, tile, role, first_row, raw)
-    else:
-        move_tile(job, tile, role, first_row, raw)
-        operand.convert(raw, strip.body, count)
-
-
-cdef void pad(const RowJob* job, const Tile* tile, int role, double value) noexcept nogil:
-    # Spare lanes across rows are never collected or stored. Spare lanes along a row are summed.
-    cdef const Strip* strip = &tile.strips[role]
-    cdef Py_ssize_t used = tile.entries % LANES, row, i
-    cdef char* tail
-    for row in range(tile.rows if tile.body_steps < tile.steps else 0):
-        tail = strip.tail + row * strip.tail_pitch
-        for i in range(used, LANES):
-            write(job, tail, i, value)
+    if not operand.written:
+        operand.convert(array.data if contiguous else raw, buffer, count)
 
 
 cdef inline Grid upcoming(
@@ -140,84 +111,106 @@ cdef inline Grid upcoming(
 ) noexcept nogil:
     # Roughly where the next tile lies: the next piece of interleaved rows, or else the next rows.
     cdef Py_ssize_t row = first_row, entry = tile.first_entry
-    cdef Py_ssize_t lanes = LANES * job.operands[role].itemsize
     if job.interleaved and entry + tile.entries < job.entries.size:
         entry += tile.entries
     elif row + tile.rows < job.rows.size:
         row += tile.rows
-    cdef char* start = (job.operands[role].data + offset(&job.rows, role, row)
-                        + offset(&job.entries, role, entry))
-    if job.interleaved:
-        return Grid(start, lanes, job.entries.strides[0][role])
-    return Grid(start, tile.steps * lanes, lanes)
+    cdef Grid grid = stored(job, role, row, entry)
+    if not (job.along or job.interleaved):  # Each step fetches a part of its 16 rows.
+        grid.stride *= LANES
+    return grid
 
 
-cdef void write_one_hot(const RowJob* job, const Tile* tile, Strip strip) noexcept nogil:
-    cdef Py_ssize_t size = 4 << job.precision, row, entry
-    cdef Py_ssize_t row_stride = strip.body_pitch if job.along else size
-    cdef Py_ssize_t stride = size if job.along else strip.step_bytes
-    memset(strip.body, 0, buffered_count(tile) * size)
+cdef void write_one_hot(const RowJob* job, const Tile* tile, Grid grid) noexcept nogil:
+    cdef Py_ssize_t count = buffered_count(job, tile.rows, tile.entries), row, entry
+    memset(grid.data, 0, count * item_bytes(job.precision))
     for row in range(tile.rows):
         entry = tile.labels[row] - tile.first_entry
         if 0 <= entry < tile.entries:
-            write(job, strip.body + row * row_stride + entry * stride, 0, 1)
+            write(job, grid.data + row * grid.row_stride + entry * grid.stride, 0, 1)
 
 
-cdef inline void filter_into_buffer(
-    const RowJob* job, Tile* tile, char* memory, Filter apply, Role role, double absent
+cdef inline void exchange(
+    const Tile* tile, Grid grid, floating* per_row, bint writing
 ) noexcept nogil:
-    tile.strips[<int>SOURCE] = tile.strips[<int>role]
-    tile.strips[<int>role] = buffered(job, tile, memory, role)
-    apply(tile, NULL, role, absent)
+    cdef const Py_ssize_t* labels = tile.labels
+    cdef Py_ssize_t first = tile.first_entry, row
+    cdef size_t entries = tile.entries, entry
+    cdef floating* value
+    for row in range(tile.rows):
+        entry = labels[row] - first
+        value = <floating*>(grid.data + row * grid.row_stride + entry * grid.stride)
+        if not writing:
+            per_row[row] = value[0] if entry < entries else 0
+        elif entry < entries:
+            value[0] = per_row[row]
+
+
+cdef void exchange_labelled(
+    const RowJob* job, const Tile* tile, int role, char* per_row
+) noexcept nogil:
+    # Reads FIRST or writes RESULT at each row's label. One that is not in this tile reads as 0.
+    if job.precision == SINGLE:
+        exchange(tile, tile.grids[role], <float*>per_row, role == RESULT)
+    else:
+        exchange(tile, tile.grids[role], <double*>per_row, role == RESULT)
+
+
+cdef inline void apply_filter(
+    Pass apply, const Tile* tile, Grid source, Grid target
+) noexcept nogil:
+    cdef Tile filtered = tile[0]
+    filtered.grids[<int>FIRST], filtered.grids[<int>RESULT] = source, target
+    apply(&filtered, NULL)
+
+
+cdef void mask(
+    const RowJob* job, Tile* tile, Role role, Grid target, double absent
+) noexcept nogil:
+    tile.absent = absent
+    apply_filter(masks[<int>job.precision], tile, tile.grids[<int>role], target)
+    tile.grids[<int>role] = target
 
 
 cdef void load_tile(
     const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory, unsigned roles
 ) noexcept nogil:
     # The tile's rows, first_entry and entries are set. Reads the inputs whose bits are in `roles`.
-    cdef Filter mask = masks[<int>job.precision]
+    cdef Grid target
     cdef int role
-    tile.along = job.along
-    if job.along:
-        tile.groups = tile.rows
-        tile.steps, tile.body_steps = ceil_divide(tile.entries, LANES), tile.entries // LANES
-    else:
-        tile.groups = ceil_divide(tile.rows, LANES)
-        tile.steps = tile.body_steps = tile.entries
-
-    for role in range(<int>SECOND + 1):
-        tile.upcoming[role] = (upcoming(job, tile, role, first_row) if job.operands[role].data
-                               else Grid(memory, 0, 0))
-    for role in range(<int>HESSIAN + 1):
+    for role in range(<int>ROLES):
+        tile.upcoming[role] = Grid(memory, 0, 0)
         if not job.operands[role].data:
-            tile.strips[role] = Strip(NULL, 0, 0, NULL, 0)
             continue
+        if job.panels * job.pieces > 1 and not (role == RESULT and job.streaming):
+            tile.upcoming[role] = upcoming(job, tile, role, first_row)
         if lies_ready(job, tile, role):
-            tile.strips[role] = in_place(job, tile, memory, role, first_row)
+            tile.grids[role] = stored(job, role, first_row, tile.first_entry)
         else:
-            tile.strips[role] = buffered(job, tile, memory, role)
-        if roles >> role & 1:
-            stage(job, tile, role, first_row, memory)
-            pad(job, tile, role, job.loops.absent if role == FIRST else 0)
+            tile.grids[role] = buffered(job, tile, memory, role)
+            if roles >> role & 1:
+                stage(job, tile, role, first_row, memory)
 
     if job.filtering == MASKED:
         if roles >> FIRST & 1:
-            filter_into_buffer(job, tile, memory, mask, FIRST, job.loops.absent)
+            mask(job, tile, FIRST, buffered(job, tile, memory, FIRST), job.loops.absent)
         if job.operands[<int>SECOND].data:
-            filter_into_buffer(job, tile, memory, mask, SECOND, 0)
+            mask(job, tile, SECOND, buffered(job, tile, memory, SECOND), 0)
     elif job.filtering == WEIGHED and roles >> FILTER & 1:
+        target = buffered(job, tile, memory, SECOND)
         if not job.operands[<int>SECOND].data:
-            tile.strips[<int>SECOND] = buffered(job, tile, memory, SECOND)
-            write_one_hot(job, tile, tile.strips[<int>SECOND])
-        filter_into_buffer(job, tile, memory, weighers[<int>job.precision], SECOND, 0)
+            write_one_hot(job, tile, target)
+            tile.grids[<int>SECOND] = target
+        apply_filter(weighers[<int>job.precision], tile, tile.grids[<int>SECOND], target)
+        tile.grids[<int>SECOND] = target
 
 
 cdef void store_tile(
     const RowJob* job, Tile* tile, Py_ssize_t first_row, char* memory
 ) noexcept nogil:
+    cdef int role
     if job.filtering == MASKED:
-        tile.strips[<int>SOURCE] = tile.strips[<int>RESULT]
-        masks[<int>job.precision](tile, NULL, RESULT, job.loops.absent_result)
-    stage(job, tile, RESULT, first_row, memory)
-    if job.operands[<int>HESSIAN].data:
-        stage(job, tile, HESSIAN, first_row, memory)
+        mask(job, tile, RESULT, tile.grids[<int>RESULT], job.loops.absent_result)
+    for role in range(<int>RESULT, <int>HESSIAN + 1):
+        if job.operands[role].data and not lies_ready(job, tile, role):
+            stage(job, tile, role, first_row, memory)

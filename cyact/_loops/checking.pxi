@@ -1,87 +1,63 @@
-# Element loops whose outputs are summed: they check targets and weights, and total the weights.
+# Checking targets and weights, and adding them up. A value that is refused makes the sum NaN.
 
 from libc.math cimport NAN
 
 from cyact._loops.interface cimport Labelling
+from cyact._math.arithmetic cimport pick
 
 
-cdef double total_loop(const floating* values, Py_ssize_t n) noexcept nogil:
-    cdef double[16] lanes = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]
-    cdef Py_ssize_t start, i
-    for start in range(0, n, 16):
-        simd()
-        for i in range(16):
-            lanes[i] += values[start + i]
-    return folded_sum(&lanes[0])
+cdef inline floating magnitude_within(floating x, double low, double high) noexcept nogil:
+    return choose((x >= <floating>low) & (x <= <floating>high), magnitude(x), <floating>NAN)
 
 
-cdef void within_loop(
-    floating** arrays, Py_ssize_t n, const double* bounds, bint streaming
+cdef inline floating label_count(floating label, double classes, double ignored) noexcept nogil:
+    # 1 for a label that counts, and 0 for one that is ignored.
+    cdef floating rounder = pick(label, 8388608.0, 4503599627370496.0)
+    cdef bint whole = label + rounder - rounder == label
+    cdef bint fine = whole & (label >= <floating>0) & (label < <floating>classes)
+    return choose(label == <floating>ignored, <floating>0, choose(fine, <floating>1, <floating>NAN))
+
+
+cdef double count_labels(
+    const int64_t* labels, Py_ssize_t n, int64_t classes, int64_t ignored
 ) noexcept nogil:
-    # Each value's magnitude, or NaN for one that is outside the bounds.
-    cdef floating* values = arrays[0]
-    cdef floating* checked = arrays[1]
-    cdef floating low = <floating>bounds[0], high = <floating>bounds[1], value
-    cdef Py_ssize_t start, i
-    for start in range(0, n, 16):
-        simd()
-        for i in range(16):
-            value = values[start + i]
-            checked[start + i] = (
-                magnitude(value) if (value >= low) & (value <= high) else <floating>NAN
-            )
+    # The sum of label_count for the usual labels, which need no converting.
+    cdef Py_ssize_t counted = 0, fine = 0, i
+    for i in range(n):
+        counted += labels[i] != ignored
+        fine += (labels[i] != ignored) & (<uint64_t>labels[i] < <uint64_t>classes)
+    return counted if fine == counted else NAN
 
 
-cdef void product_loop(
-    double** arrays, Py_ssize_t n, const double* unused, bint streaming
-) noexcept nogil:
-    cdef double* first = arrays[0]
-    cdef double* second = arrays[1]
-    cdef double* third = arrays[2]
-    cdef double* product = arrays[3]
-    cdef Py_ssize_t start, i
-    for start in range(0, n, 16):
-        simd()
-        for i in range(16):
-            product[start + i] = first[start + i] * second[start + i] * third[start + i]
-
-
-cdef void labels_loop(
-    double** arrays, Py_ssize_t n, const Labelling* rules, bint streaming
-) noexcept nogil:
-    # 1 for a label that counts, 0 for one that is ignored, NaN for any other.
-    cdef double* labels = arrays[0]
-    cdef double* counted = arrays[1]
-    cdef double classes = rules.classes, ignored = rules.ignored, label, verdict
-    cdef double rounder = 4503599627370496.0
-    cdef Py_ssize_t start, i
-    for start in range(0, n, 16):
-        simd()
-        for i in range(16):
-            label = labels[start + i]
-            verdict = 1 if (label >= 0) & (label < classes) else NAN
-            verdict = verdict if label + rounder - rounder == label else NAN
-            counted[start + i] = 0 if label == ignored else verdict
-
-
-cdef void label_weights_loop(
+cdef double label_weights_loop(
     double** arrays, Py_ssize_t n, const Labelling* rules, bint streaming
 ) noexcept nogil:
     # Sample weight times class weight.
-    cdef double classes = rules.classes, ignored = rules.ignored, label
+    cdef double classes = rules.classes, ignored = rules.ignored, label, weight
+    cdef double[16] lanes
     cdef Py_ssize_t i
+    clear_step(&lanes[0])
     for i in range(n):
-        label = arrays[0][i]
+        label, weight = arrays[0][i], arrays[1][i]
         if label == ignored or not 0 <= label < classes:
-            arrays[2][i] = 0
+            weight = 0
         elif rules.class_weights:
-            arrays[2][i] = arrays[1][i] * rules.class_weights[<Py_ssize_t>label]
-        else:
-            arrays[2][i] = arrays[1][i]
+            weight *= rules.class_weights[<Py_ssize_t>label]
+        lanes[i % 16] += weight
+        if arrays[2]:
+            arrays[2][i] = weight
+    return folded(&lanes[0], SUMMED)
 
 
-register("total", <void*>total_loop[float], <void*>total_loop[double])
-register("within", <void*>within_loop[float], <void*>within_loop[double])
-register("product", NULL, <void*>product_loop)
-register("labels", NULL, <void*>labels_loop)
+cdef double total_loop(const floating* values, Py_ssize_t n) noexcept nogil:
+    cdef double[16] lanes
+    cdef Py_ssize_t start
+    clear_step(&lanes[0])
+    for start in range(0, n, 16):
+        add_step(values + start, &lanes[0])
+    return folded(&lanes[0], SUMMED)
+
+
+register("count_labels", <void*>count_labels, NULL)
 register("label_weights", NULL, <void*>label_weights_loop)
+register("total", <void*>total_loop[float], <void*>total_loop[double])

@@ -76,13 +76,43 @@ cdef inline void transpose(
             )
 
 
+cdef inline void deal(
+    item value, char* joined, Grid apart, Py_ssize_t n, Py_ssize_t ways, bint joining
+) noexcept nogil:
+    # Between n short rows, one after another, and a long row for each of their columns.
+    cdef Py_ssize_t size = sizeof(item), i, way
+    cdef char* here
+    cdef char* there
+    for i in range(n):
+        for way in range(ways):
+            here = joined + (i * ways + way) * size
+            there = apart.data + way * apart.stride + i * size
+            memcpy(&value, there if joining else here, size)
+            memcpy(here if joining else there, &value, size)
+
+
+cdef inline bint dealt(
+    Grid joined, Grid apart, Py_ssize_t rows, Py_ssize_t columns, bint joining
+) noexcept nogil:
+    # Rows of two or three floats are too narrow for a square, but the compiler can shuffle them.
+    if not (joined.stride == apart.row_stride == 4 and joined.row_stride == 4 * columns):
+        return False
+    if columns == 2:
+        deal(<uint32_t>0, joined.data, apart, rows, 2, joining)
+    elif columns == 3:
+        deal(<uint32_t>0, joined.data, apart, rows, 3, joining)
+    return 2 <= columns <= 3
+
+
 cdef inline Grid flipped(Grid grid) noexcept nogil:
     return Grid(grid.data, grid.stride, grid.row_stride)
 
 
 cdef void copy_grid(
-    Grid source, Grid target, Py_ssize_t rows, Py_ssize_t columns, int itemsize, bint swap_bytes
+    const Grid* origin, const Grid* destination, Py_ssize_t rows, Py_ssize_t columns, int itemsize,
+    bint swap_bytes,
 ) noexcept nogil:
+    cdef Grid source = origin[0], target = destination[0]
     cdef Py_ssize_t width = min(min(rows, columns) * itemsize, WIDEST_SQUARE)
     cdef bint squares = width >= 16 and itemsize >= 4 and not swap_bytes
     if squares and source.row_stride == target.stride == itemsize:
@@ -96,6 +126,9 @@ cdef void copy_grid(
             transpose(source, target, rows, columns, 4, 16)
         else:
             transpose(source, target, rows, columns, 8, 16)
+        return
+    if itemsize == 4 and not swap_bytes and (dealt(source, target, rows, columns, False)
+                                             or dealt(target, source, rows, columns, True)):
         return
     # Go the way that is contiguous, or else the long way: starting a run costs several items.
     if (rows >= 4 if source.row_stride == target.row_stride == itemsize

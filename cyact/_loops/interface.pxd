@@ -1,17 +1,19 @@
 # What the inner loops take. Each instruction set's module lists its loops by name in LOOPS, as
 # the addresses of the float and the double version.
 
+from libc.stdint cimport int64_t
+
 cdef enum:
     LANES = 16  # Loops take this many values a step on every CPU, so sums add in one order.
     MOST_ARRAYS = 6
     MOST_PARAMETERS = 4
-    WIDEST = 256  # The most rows in a tile.
 
 
 # Reads its inputs and writes its outputs, which follow them in `arrays`. n is a multiple of LANES,
-# or for half types of twice that. An output may be exactly an input. If `streaming`, a sole output
-# is aligned and may skip the cache.
-ctypedef void (*ElementLoop)(
+# or for half types of twice that. An output may be exactly an input. If the first output of a loss
+# or a check is NULL, the loop returns its sum instead. If `streaming`, outputs may skip the cache:
+# a sole one is aligned to 32 bytes, and several to 16.
+ctypedef double (*ElementLoop)(
     void** arrays, Py_ssize_t n, const double* parameters, bint streaming
 ) noexcept nogil
 
@@ -21,8 +23,12 @@ cdef struct Labelling:  # The parameters of the loops over labels.
     double ignored
     const double* class_weights  # May be NULL.
 
+ctypedef double (*OfNumber)(double x, const double* parameters) noexcept nogil
 ctypedef void (*Convert)(const void* source, void* target, Py_ssize_t n) noexcept nogil
 ctypedef double (*Total)(const void* values, Py_ssize_t n) noexcept nogil
+ctypedef double (*CountLabels)(
+    const int64_t* labels, Py_ssize_t n, int64_t classes, int64_t ignored
+) noexcept nogil
 
 
 cdef struct Grid:  # Items in rows and columns. Strides are in bytes.
@@ -31,7 +37,8 @@ cdef struct Grid:  # Items in rows and columns. Strides are in bytes.
     Py_ssize_t stride
 
 ctypedef void (*Copy)(
-    Grid source, Grid target, Py_ssize_t rows, Py_ssize_t columns, int itemsize, bint swap_bytes
+    const Grid* source, const Grid* target, Py_ssize_t rows, Py_ssize_t columns, int itemsize,
+    bint swap_bytes,
 ) noexcept nogil
 
 
@@ -41,13 +48,12 @@ cdef enum Role:  # The arrays of a row operation that have a value for each entr
     FILTER  # `where`, or the class weights
     RESULT
     HESSIAN
-    SOURCE  # What a filter reads.
     ROLES
 
 
-cdef enum Field:  # The state of a row operation. Each field has WIDEST values, one for each row.
+cdef enum Field:  # The state of a row operation. Each field has a value for each row.
     PEAK  # The largest entry.
-    SUM  # The main sum. For logarithms it leaves out the entries equal to the peak...
+    SUM  # The main sum. For logarithms it leaves out a peak's 1 in some lanes...
     PEAKS  # ...which are counted here.
     COST  # The label's score, or Σ target·(peak − score).
     MASS  # Σ target
@@ -58,7 +64,9 @@ cdef enum Field:  # The state of a row operation. Each field has WIDEST values, 
     INVERSE  # The probability at the peak...
     COMPLEMENT  # ...and 1 minus that, without cancellation.
     SCALE
-    FIELDS
+    TARGET_WEIGHT
+    SAVED  # From here on a pass keeps its lanes, in two fields for each sum.
+    FIELDS = SAVED + 10
 
 
 cdef enum Setting:  # Indices into a row operation's parameters.
@@ -72,40 +80,40 @@ cdef enum Setting:  # Indices into a row operation's parameters.
     SETTINGS
 
 
-cdef struct Strip:  # Where one array's part of a tile lies. Pitches are bytes between groups.
-    char* body
-    Py_ssize_t body_pitch
-    Py_ssize_t step_bytes
-    char* tail  # The last step, if it had to be padded.
-    Py_ssize_t tail_pitch
-
-
-# Some entries of some rows, as groups of LANES lanes that each take `steps` steps. If `along`, a
-# group is one row and a step is LANES of its entries. If not, a group is LANES rows side by side
-# and a step is one entry of each.
+# Some entries of some rows. If `along`, the lanes of a step are LANES entries of one row, and a
+# grid's entries are contiguous. If not, they are one entry of LANES rows, and its rows are.
+# Either way a grid has room for a whole step.
 cdef struct Tile:
-    Strip strips[<int>ROLES]
+    Grid grids[<int>ROLES]
+    Grid upcoming[<int>ROLES]  # Where the next tile lies, for prefetching.
     bint along
+    bint streaming  # RESULT is aligned whole steps, and a pass that only writes it skips the cache.
     Py_ssize_t rows
-    Py_ssize_t groups
-    Py_ssize_t steps
-    Py_ssize_t body_steps
+    Py_ssize_t room  # The length of a field: whole steps, and if `along`, half a step for each row.
     Py_ssize_t first_entry
     Py_ssize_t entries
-    Grid upcoming[2]  # The next tile's FIRST and SECOND, by group and step, for prefetching.
-    const Py_ssize_t* labels  # Passes trust none to be in range: another thread may change them.
+    Py_ssize_t band  # Across rows, a pass does this many entries of every row before it goes on.
+    const Py_ssize_t* labels  # Trust none to be in range: another thread may change them.
     const double* settings
+    double absent  # What a mask puts in the place of an entry.
 
 ctypedef void (*Pass)(const Tile* tile, void* state) noexcept nogil
-ctypedef void (*Filter)(const Tile* tile, void* state, Role role, double fill) noexcept nogil
 
 
-cdef struct RowLoops:  # The passes of a row operation, in order.
+cdef enum Form:  # A row operation is a RowLoops for each of these.
+    REDUCED  # Only a value for each row.
+    USUAL
+    EXTENDED  # With a temperature, or a Hessian.
+    FORMS
+
+
+cdef struct RowLoops:  # The passes, in order.
     Pass find_peak  # May be NULL.
     Pass add_up  # Fills `sums` fields, from SUM on.
-    Pass settle  # Works on the state alone.
-    Pass write
+    Pass settle  # Works on the state alone. May be NULL.
+    Pass write  # NULL if there are no results, or add_up has written them.
     int sums
+    bint labelled  # COST is read from FIRST at the label, and written to RESULT there.
     bint keeps_exponentials  # add_up leaves them in RESULT, for `write` to scale.
     double absent  # The value of FIRST that counts for nothing.
     double absent_result

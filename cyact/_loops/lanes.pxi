@@ -1,152 +1,173 @@
-# What row passes share. A pass keeps one value for each of its 16 lanes, and need not know whether
-# the lanes run along one row or across 16: only `spread` and the `collect` functions do.
+# What row passes share. A pass keeps one value for each of its 16 lanes, which run along one row
+# or across 16.
 
 from libc.math cimport INFINITY
 
 from cyact._loops.interface cimport (
-    COMPLEMENT, COST, FILTER, FIRST, GRADIENT_SCALE, HEAT, HESSIAN, INVERSE, LOG_TOTAL, MASS,
-    MASS_OFF_PEAK, MORE_HEAT, PEAK, PEAKS, RESULT, ROW_RESULT, SCALE, SECOND, SHRINK, SOURCE, SUM,
-    TARGET_FLOOR, TARGET_SCALE, WEIGHT, WIDEST, Field, Pass, Role, RowLoops, Strip, Tile,
+    COMPLEMENT, COST, FILTER, FIRST, FORMS, GRADIENT_SCALE, HEAT, HESSIAN, INVERSE, LOG_TOTAL, MASS,
+    MASS_OFF_PEAK, MORE_HEAT, PEAK, PEAKS, RESULT, ROW_RESULT, SAVED, SCALE, SECOND, SHRINK, SUM,
+    TARGET_FLOOR, TARGET_SCALE, TARGET_WEIGHT, WEIGHT, Pass, RowLoops, Tile,
 )
-from cyact._loops.simd cimport prefetch
+from cyact._loops.simd cimport not_inlined, prefetch
+from cyact._math.primitives cimport choose
+
+cdef enum Fold:  # How the lanes gather their terms.
+    LARGEST
+    SUMMED  # With 16 more lanes, for what rounding has taken from each.
 
 
-cdef inline floating* field(floating* state, Field name) noexcept nogil:
-    return state + <int>name * <int>WIDEST
+cdef inline floating* field(const Tile* tile, floating* state, int name) noexcept nogil:
+    return state + name * tile.room
 
 
 cdef inline floating* at(
-    const Tile* tile, floating* like, Role role, Py_ssize_t group, Py_ssize_t step
+    Grid grid, floating* like, Py_ssize_t row, Py_ssize_t entry, bint along
 ) noexcept nogil:
-    # The 16 values of one step.
-    cdef char* body = tile.strips[<int>role].body + group * tile.strips[<int>role].body_pitch
-    cdef char* tail = tile.strips[<int>role].tail + group * tile.strips[<int>role].tail_pitch
-    body += step * tile.strips[<int>role].step_bytes
-    return <floating*>(body if step < tile.body_steps else tail)
+    if along:
+        return <floating*>(grid.data + row * grid.row_stride) + entry
+    return <floating*>(grid.data + entry * grid.stride) + row
 
 
 cdef inline void fetch_ahead(
-    const Tile* tile, floating* like, Role role, Py_ssize_t group, Py_ssize_t step
+    Grid upcoming, floating* like, Py_ssize_t row, Py_ssize_t entry
 ) noexcept nogil:
     # While one tile is computed, memory delivers a step's worth of the next.
-    cdef const Grid* ahead = &tile.upcoming[<int>role]
     cdef Py_ssize_t line
     for line in range(<Py_ssize_t>sizeof(floating) // 4):
-        prefetch(ahead.data + group * ahead.row_stride + step * ahead.stride + line * 64)
+        prefetch(upcoming.data + row * upcoming.row_stride + entry * upcoming.stride + line * 64)
 
 
-cdef inline void fill(floating* lanes, double value) noexcept nogil:
+cdef inline void fetch_near(const floating* step) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(<Py_ssize_t>sizeof(floating) // 4):
+        prefetch(<const char*>(step + 256) + line * 64)
+
+
+cdef inline void spread(const floating* per_row, floating* lanes, bint along) noexcept nogil:
     cdef Py_ssize_t i
     simd()
     for i in range(16):
-        lanes[i] = <floating>value
+        lanes[i] = per_row[0 if along else i]
 
 
-cdef inline void spread(
-    const Tile* tile, const floating* per_row, Py_ssize_t group, floating* lanes
-) noexcept nogil:
-    cdef Py_ssize_t i
-    if tile.along:
-        fill(lanes, per_row[group])
-    else:
-        simd()
-        for i in range(16):
-            lanes[i] = per_row[16 * group + i]
+cdef inline void mark_fresh(floating* fresh, Py_ssize_t entries) noexcept nogil:
+    # Along a row the last step overlaps the one before, or runs past a row of fewer than 16.
+    cdef int first = 0 if entries < 16 else <int>(-entries & 15), end = <int>min(entries, 16), i
+    simd()
+    for i in range(16):
+        fresh[i] = <floating>((i >= first) & (i < end))
 
 
 cdef inline floating larger(floating a, floating b) noexcept nogil:
     return a if a > b else b
 
 
-cdef inline floating folded_peak(const floating* lanes) noexcept nogil:
-    cdef floating[4] four
-    cdef Py_ssize_t i
-    simd_of_four()
-    for i in range(4):
-        four[i] = larger(larger(lanes[i], lanes[i + 8]), larger(lanes[i + 4], lanes[i + 12]))
-    return larger(larger(four[0], four[2]), larger(four[1], four[3]))
+cdef inline floating joined(floating a, floating b, Fold fold) noexcept nogil:
+    return larger(a, b) if fold == LARGEST else a + b
 
 
-cdef inline floating folded_sum(const floating* lanes) noexcept nogil:
-    cdef floating[4] four
-    cdef Py_ssize_t i
-    simd_of_four()
-    for i in range(4):
-        four[i] = (lanes[i] + lanes[i + 8]) + (lanes[i + 4] + lanes[i + 12])
-    return (four[0] + four[2]) + (four[1] + four[3])
+cdef inline floating nothing(floating* like, Fold fold) noexcept nogil:
+    return <floating>(-INFINITY if fold == LARGEST else 0)
 
 
-cdef inline void collect(
-    const Tile* tile, const floating* lanes, Py_ssize_t group, floating* per_row, bint peak
+cdef inline void keep_fresh(
+    const floating* terms, const floating* fresh, floating* kept, Fold fold, bint along
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    if tile.along:
-        per_row[group] = folded_peak(lanes) if peak else folded_sum(lanes)
-    else:
-        simd()
-        for i in range(16):
-            per_row[16 * group + i] = lanes[i]
-
-
-# A compensated sum is 16 running totals, followed by what rounding has taken from each.
-
-cdef inline void start_sum(floating* lanes) noexcept nogil:
-    fill(lanes, 0)
-    fill(lanes + 16, 0)
-
-
-cdef inline void add(floating* lanes, Py_ssize_t i, floating term) noexcept nogil:
-    cdef floating total = lanes[i] + term
-    lanes[16 + i] += term - (total - lanes[i])
-    lanes[i] = total
-
-
-cdef inline void collect_sum(
-    const Tile* tile, const floating* lanes, Py_ssize_t group, floating* per_row
-) noexcept nogil:
-    cdef floating[16] totals
-    cdef floating lost
     cdef Py_ssize_t i
     simd()
     for i in range(16):
-        lost = lanes[16 + i]  # Not finite once the total is not.
-        totals[i] = lanes[i] + (lost if magnitude(lost) < <floating>INFINITY else <floating>0)
-    collect(tile, &totals[0], group, per_row, False)
+        kept[i] = choose(fresh[i] != 0, terms[i], nothing(kept, fold)) if along else terms[i]
 
 
-cdef void find_peak(const Tile* shared, floating* state) noexcept nogil:
-    # Passes copy the tile, so that the compiler knows their stores leave it alone.
-    cdef Tile tile = shared[0]
-    cdef floating[16] peak
-    cdef floating* x
-    cdef Py_ssize_t group, step, i
-    for group in range(tile.groups):
-        fill(&peak[0], -INFINITY)
-        for step in range(tile.steps):
-            x = at(&tile, state, FIRST, group, step)
-            simd()
-            for i in range(16):
-                peak[i] = larger(x[i], peak[i])
-        collect(&tile, &peak[0], group, field(state, PEAK), True)
+cdef inline void join(
+    const floating* one, const floating* other, floating* both, Fold fold
+) noexcept nogil:
+    cdef Py_ssize_t i
+    simd()
+    for i in range(16):
+        both[i] = joined(one[i], other[i], fold)
 
 
-cdef void mask(const Tile* shared, floating* state, Role role, double absent) noexcept nogil:
-    # Copies SOURCE to `role`, with `absent` wherever FILTER is 0.
-    cdef Tile tile = shared[0]
-    cdef floating* source
-    cdef floating* keep
-    cdef floating* target
-    cdef floating value
-    cdef Py_ssize_t group, step, i
-    for group in range(tile.groups):
-        for step in range(tile.steps):
-            source = at(&tile, state, SOURCE, group, step)
-            keep = at(&tile, state, FILTER, group, step)
-            target = at(&tile, state, role, group, step)
-            simd()
-            for i in range(16):
-                value = source[i]
-                target[i] = <floating>absent if keep[i] == <floating>0 else value
+cdef inline void hold_back(floating* terms, floating* leaders) noexcept nogil:
+    # Each lane keeps its largest term so far, and gives up the other. NaN is given up.
+    cdef floating term, leader
+    cdef Py_ssize_t i
+    simd()
+    for i in range(16):
+        term, leader = terms[i], leaders[i]
+        terms[i] = leader if leader < term else term
+        leaders[i] = larger(leader, term)
 
 
-register("mask", <void*>mask[float], <void*>mask[double])
+cdef inline void release(const floating* leaders, floating* terms, floating* peaks) noexcept nogil:
+    cdef floating peak
+    cdef Py_ssize_t i
+    simd()
+    for i in range(16):
+        peak = choose(leaders[i] == <floating>1, <floating>1, <floating>0)
+        terms[i] += leaders[i] - peak
+        peaks[i] = peak
+
+
+cdef inline void start_lanes(
+    floating* lanes, const floating* saved, bint resumes, Fold fold
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if resumes:
+        store_step(saved, lanes)
+        store_step(saved + 16, lanes + 16)
+        return
+    simd()
+    for i in range(16):
+        lanes[i], lanes[16 + i] = nothing(lanes, fold), 0
+
+
+cdef inline void gather(floating* lanes, const floating* terms, Fold fold) noexcept nogil:
+    cdef floating total
+    cdef Py_ssize_t i
+    simd()
+    for i in range(16):
+        total = joined(terms[i], lanes[i], fold)
+        if fold == SUMMED:
+            lanes[16 + i] += terms[i] - (total - lanes[i])
+        lanes[i] = total
+
+
+cdef inline void save_lanes(
+    floating* lanes, const floating* terms, floating* saved, Fold fold
+) noexcept nogil:
+    gather(lanes, terms, fold)
+    store_step(lanes, saved)
+    store_step(lanes + 16, saved + 16)
+
+
+cdef inline void finish_lanes(
+    const floating* lanes, const floating* terms, floating* totals, Fold fold
+) noexcept nogil:
+    cdef floating term, lost
+    cdef Py_ssize_t i
+    simd()
+    for i in range(16):
+        term, lost = terms[i], lanes[16 + i]
+        if fold == SUMMED:  # What is lost is not finite once the total is not.
+            term += choose(magnitude(lost) < <floating>INFINITY, lost, <floating>0)
+        totals[i] = joined(term, lanes[i], fold)
+
+
+cdef inline floating folded(const floating* lanes, Fold fold) noexcept nogil:
+    cdef floating[4] four
+    cdef Py_ssize_t i
+    simd_of_four()
+    for i in range(4):
+        four[i] = joined(joined(lanes[i], lanes[i + 8], fold),
+                         joined(lanes[i + 4], lanes[i + 12], fold), fold)
+    return joined(joined(four[0], four[2], fold), joined(four[1], four[3], fold), fold)
+
+
+cdef not_inlined fold_rows(
+    const floating* lanes, floating* per_row, Py_ssize_t rows, Fold fold
+) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(rows):
+        per_row[row] = (folded(lanes + 16 * row, LARGEST) if fold == LARGEST
+                        else folded(lanes + 16 * row, SUMMED))

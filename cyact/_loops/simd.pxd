@@ -35,16 +35,17 @@ cdef extern from *:
     #define cyact_widen_step cyact_widen
     #endif
 
-    #if defined(__AVX__)
-    #define CYACT_STREAM_BYTES 32
-    #define cyact_stream(from, to) _mm256_stream_ps((float*)(to), _mm256_loadu_ps((float*)(from)))
-    #elif defined(__x86_64__) || defined(_M_X64)
+    #if defined(__x86_64__) || defined(_M_X64)
     #include <xmmintrin.h>
-    #define CYACT_STREAM_BYTES 16
-    #define cyact_stream(from, to) _mm_stream_ps((float*)(to), _mm_loadu_ps((float*)(from)))
+    #define cyact_stream16(from, to) _mm_stream_ps((float*)(to), _mm_loadu_ps((float*)(from)))
     #else
-    #define CYACT_STREAM_BYTES 16
-    #define cyact_stream(from, to) memcpy(to, from, 16)
+    #define cyact_stream16(from, to) memcpy(to, from, 16)
+    #endif
+    #if defined(__AVX__)
+    #define cyact_stream32(from, to) _mm256_stream_ps((float*)(to), _mm256_loadu_ps((float*)(from)))
+    #else
+    #define cyact_stream32(from, to) \\
+        (cyact_stream16(from, to), cyact_stream16((from) + 16, (to) + 16))
     #endif
 
     #if defined(__GNUC__) || defined(__clang__)
@@ -64,10 +65,12 @@ cdef extern from *:
     #undef CYACT_UNSEEN_ZERO
     #define CYACT_UNSEEN_ZERO cyact_constant_zero()
     #endif
+    #define CYACT_NEVER_INLINE __attribute__((noinline))
     #define cyact_prefetch(address) __builtin_prefetch(address, 0, 2)
     #else
     #define CYACT_SIMD
     #define CYACT_SIMD4
+    #define CYACT_NEVER_INLINE
     #define cyact_prefetch(address)
     #endif
     """
@@ -77,11 +80,13 @@ cdef extern from *:
     void simd "CYACT_SIMD //"() noexcept nogil
     void simd_of_four "CYACT_SIMD4 //"() noexcept nogil
 
+    ctypedef void not_inlined "CYACT_NEVER_INLINE void"  # A return type.
+
     void prefetch "cyact_prefetch"(const void* address) noexcept nogil
 
-    # Stores STREAM_BYTES at an aligned address, without reading that memory into the cache first.
-    const int STREAM_BYTES "CYACT_STREAM_BYTES"
-    void stream "cyact_stream"(const void* source, void* target) noexcept nogil
+    # Store so many bytes at an aligned address, without reading that memory into the cache first.
+    void stream16 "cyact_stream16"(const char* source, char* target) noexcept nogil
+    void stream32 "cyact_stream32"(const char* source, char* target) noexcept nogil
 
     # Convert 16 values from and to float16.
     const bint HAS_F16C "CYACT_HAS_F16C"

@@ -4,7 +4,7 @@
 from cython cimport floating
 
 from cyact._math.arithmetic cimport at_least, at_most, clamp, horner, pick
-from cyact._math.primitives cimport choose, magnitude, square_root
+from cyact._math.primitives cimport choose, magnitude, mul_add, square_root
 
 
 cdef inline floating softsign(floating x) noexcept nogil:
@@ -25,15 +25,19 @@ cdef inline floating half_root(floating x, double b) noexcept nogil:
     return half if half > root else root
 
 
-cdef inline floating squareplus_left(floating x, double b) noexcept nogil:
-    # The value at −|x|, in the form that does not cancel.
-    return <floating>b / (half_root(x, b) + magnitude(x) * <floating>0.5) * <floating>0.25
+cdef inline floating half_sum(floating x, double b) noexcept nogil:
+    return mul_add(magnitude(x), <floating>0.5, half_root(x, b))
 
 
 cdef inline floating squareplus(floating x, double b) noexcept nogil:
-    return at_least(x, 0) + squareplus_left(x, b)
+    # The value at −|x| is b / (4·half_sum), which does not cancel.
+    return mul_add(<floating>b / half_sum(x, b), <floating>0.25, at_least(x, 0))
 
 
 cdef inline floating squareplus_derivative(floating x, double b) noexcept nogil:
-    cdef floating left = squareplus_left(x, b) * <floating>0.5 / half_root(x, b)
+    # At −|x| it is b / (8·half_root·half_sum), scaled so that it vanishes before they overflow.
+    cdef floating scale = <floating>0.00390625 / square_root(<floating>b)
+    cdef floating left = <floating>1.9073486328125e-06 / (
+        half_root(x, b) * scale * (half_sum(x, b) * scale)
+    )
     return choose(x > <floating>0, <floating>1 - left, left)

@@ -14,6 +14,10 @@ cdef inline floating pick(floating like, double for_float, double for_double) no
         return for_double
 
 
+cdef inline floating largest(floating like) noexcept nogil:
+    return pick(like, 3.4028234663852886e+38, 1.7976931348623157e+308)
+
+
 cdef inline floating affine(floating x, double slope, double offset) noexcept nogil:
     return mul_add(x, <floating>slope, <floating>offset)
 

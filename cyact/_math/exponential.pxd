@@ -74,13 +74,17 @@ cdef inline floating roughly_reduced(floating x) noexcept nogil:
 
 
 cdef inline floating expm1_reduced(floating r) noexcept nogil:
-    return mul_add(exp_series(r) * r, r, r)
+    return mul_add(exp_series(r), r * r, r)
 
 
-cdef inline floating exp_reduced(floating r) noexcept nogil:
+cdef inline floating times_exp(floating power, floating r) noexcept nogil:
+    # power·e^r
     if HAS_FMA:
-        return horner(horner(exp_series(r), r, 1), r, 1)
-    return <floating>1 + expm1_reduced(r)  # As many steps without FMA, and more accurate.
+        if floating is float:
+            return power * horner(horner(exp_series(r), r, 1), r, 1)
+        else:  # As many steps, in a shorter chain.
+            return mul_add(power, expm1_reduced(r), power)
+    return power * (<floating>1 + expm1_reduced(r))
 
 
 cdef inline floating ratio_center(floating r) noexcept nogil:
@@ -110,7 +114,7 @@ cdef inline floating exp_below(floating x) noexcept nogil:
 cdef inline floating lifted_exp(floating x) noexcept nogil:
     # For x up to 77.
     cdef floating inside = at_least(x, vanishing(x))
-    return octave_power(inside, 16) * exp_reduced(reduced(inside, 16))
+    return times_exp(octave_power(inside, 16), reduced(inside, 16))
 
 
 cdef inline floating exp_of_negative(floating x) noexcept nogil:
@@ -121,7 +125,7 @@ cdef inline floating exp_of_negative(floating x) noexcept nogil:
     if floating is float:
         if HAS_FMA:
             r = roughly_reduced(inside)
-    return octave_power(inside, 0) * exp_reduced(r)
+    return times_exp(octave_power(inside, 0), r)
 
 
 cdef inline floating expm1_of_negative(floating x) noexcept nogil:
@@ -135,7 +139,7 @@ cdef inline floating exp(floating x) noexcept nogil:
     # 2^k may overflow or vanish where e^x does not, so it is applied in two halves.
     cdef floating inside = clamp(x, pick(x, -105, -746), pick(x, 89, 710))
     cdef floating half = octave(inside * <floating>0.5, 0)
-    cdef floating result = exp_reduced(reduced(inside, 0)) * power_of_two(half)
+    cdef floating result = times_exp(power_of_two(half), reduced(inside, 0))
     return result * power_of_two(octave(inside, 0) - half)
 
 

@@ -30,7 +30,8 @@ cdef inline floating lifted_bell(floating factor, floating a, floating slope) no
     cdef floating r = mul_add(slope, squashed(a), mul_add(quarter, twice, k * minus_ln2_high(a)))
     cdef floating lost = product_error(quarter, twice) + product_error(slope, squashed(a))
     r = mul_add(k, minus_ln2_low(a), r if HAS_FMA else r + lost)
-    return mul_add(factor, expm1_reduced(r), factor) * octave_power(exponent, 16)
+    cdef floating scaled = factor * octave_power(exponent, 16)
+    return mul_add(scaled, expm1_reduced(r), scaled)
 
 
 cdef inline floating gelu(floating x) noexcept nogil:

@@ -19,7 +19,7 @@ cdef inline floating atanh_excess(floating w) noexcept nogil:
     return square * atanh_series(square)
 
 
-cdef inline floating log1p(floating x) noexcept nogil:
+cdef inline floating finite_log1p(floating x) noexcept nogil:
     # 1 + x = 2^k·(1 + f), with 1 + f within a factor √2 of 1. f is found without rounding 1 + x.
     cdef floating near = (x + <floating>1) * <floating>0.7071067811865476
     cdef floating k = biased_exponent(near) - pick(x, 126, 1022)
@@ -29,7 +29,11 @@ cdef inline floating log1p(floating x) noexcept nogil:
     # w = f − f·w/2, which leaves the division's error in the smaller term.
     cdef floating small = mul_add(w, mul_add(f, <floating>-0.5, atanh_excess(w)),
                                   -(k * minus_ln2_low(x)))
-    cdef floating result = mul_add(k, -minus_ln2_high(x), f + small)
+    return mul_add(k, -minus_ln2_high(x), f + small)
+
+
+cdef inline floating log1p(floating x) noexcept nogil:
+    cdef floating result = finite_log1p(x)
     cdef floating outside = choose(x == <floating>-1, <floating>-INFINITY, <floating>NAN)
     result = choose(magnitude(x) == <floating>INFINITY, x, result)
     result = choose(x == <floating>0, x, result)

@@ -19,12 +19,12 @@ cdef inline floating exp_series(floating x) noexcept nogil:
         p = affine(x * x, 2.763142168600706e-07, 2.480148945087971e-05)
         p = horner(p, x * x, 0.0013888888947630991)
         p = horner(p, x * x, 0.04166666666651219)
+        p = horner(p, x * x, 0.5000000000000013)
         odd = affine(x * x, 2.5028729317919366e-08, 2.7557494819678554e-06)
         odd = horner(odd, x * x, 0.00019841269610495547)
         odd = horner(odd, x * x, 0.008333333333445587)
+        odd = horner(odd, x * x, 0.1666666666666649)
         p = mul_add(odd, x, p)
-        p = horner(p, x, 0.1666666666666649)
-        p = horner(p, x, 0.5000000000000013)
     return p
 
 
@@ -70,6 +70,27 @@ cdef inline floating atanh_series(floating x) noexcept nogil:
         p = mul_add(odd, x, p)
         p = horner(p, x, 0.012499999998741695)
         p = horner(p, x, 0.08333333333334755)
+    return p
+
+
+cdef inline floating wide_coth_series(floating x) noexcept nogil:
+    # half_coth_series, for |h| up to 1
+    cdef floating p, odd
+    if floating is float:  # On [0, 1], within 0.01 eps.
+        p = affine(x, 1.5950985e-05, -0.000205905)
+        p = horner(p, x, 0.002113531)
+        p = horner(p, x, -0.022221575)
+        p = horner(p, x, 0.33333328)
+    else:  # On [0, 1], within 0.03 eps.
+        p = affine(x * x, 2.0502728206069396e-09, 2.190566551758149e-07)
+        p = horner(p, x * x, 2.1377764080268995e-05)
+        p = horner(p, x * x, 0.0021164021155327746)
+        odd = affine(x * x, -1.3365094025985685e-10, -2.196121529005296e-08)
+        odd = horner(odd, x * x, -2.164299135424768e-06)
+        odd = horner(odd, x * x, -0.00021164020436983329)
+        p = mul_add(odd, x, p)
+        p = horner(p, x, -0.022222222222170514)
+        p = horner(p, x, 0.33333333333333226)
     return p
 
 

@@ -13,7 +13,7 @@ from cyact._math.exponential cimport (
     vanishing,
 )
 from cyact._math.logarithm cimport lifted_log1p_of_decay
-from cyact._math.polynomials cimport half_coth_series, tanh_series
+from cyact._math.polynomials cimport half_coth_series, tanh_series, wide_coth_series
 from cyact._math.primitives cimport choose, low_bits_as_exponent, magnitude, mul_add, with_sign
 
 
@@ -48,16 +48,35 @@ cdef inline floating sigmoid_derivative_from_output(floating y) noexcept nogil:
     return y * (<floating>1 - y)
 
 
+# tanh a = (e − 1) / (e + 1), with e = exp(2a) = 2^k·(c + h) / (c − h), where h is half the usual r.
+# So it is (g + h) / (g + c), with g = (2^k − 1)/2·(c + h). These find k from `rounded`, which is a,
+# or 0 to keep k at 0.
+
+cdef inline floating half_reduced(floating a, floating rounded) noexcept nogil:
+    # h. Its errors count for less as k grows, so one step finds it.
+    cdef floating k = affine(rounded, 2.8853900817779268, rounder(a, -1)) - rounder(a, -1)
+    return mul_add(k, <floating>-0.34657359027997264, a)
+
+
+cdef inline floating half_growth(floating rounded) noexcept nogil:
+    # (2^k − 1) / 2
+    cdef floating shifted = affine(rounded, 2.8853900817779268, rounder(rounded, -1))
+    return low_bits_as_exponent(shifted) - <floating>0.5
+
+
+cdef inline floating half_center(floating h) noexcept nogil:
+    # c
+    return horner(half_coth_series(floored_square(h)), floored_square(h), 1)
+
+
+cdef inline floating tanh_from(floating growth, floating c, floating h) noexcept nogil:
+    return mul_add(growth, c + h, h) / mul_add(growth, c + h, c)
+
+
 cdef inline floating tanh(floating x) noexcept nogil:
-    # (e − 1) / (e + 1) with e = exp(2|x|) = 2^k·(c + h) / (c − h), where h is half the usual r.
-    # At k = 0 that is just h / c. Errors in h count for less as k grows, so one step finds it.
-    cdef floating size = at_most(magnitude(x), 20)
-    cdef floating shifted = affine(size, 2.8853900817779268, rounder(x, -1))
-    cdef floating h = mul_add(shifted - rounder(x, -1), <floating>-0.34657359027997264, size)
-    cdef floating c = horner(half_coth_series(floored_square(h)), floored_square(h), 1)
-    cdef floating excess = low_bits_as_exponent(shifted) - <floating>0.5
-    cdef floating result = mul_add(excess, c + h, h) / mul_add(excess, c + h, c)
-    return result * with_sign(<floating>1, x)
+    cdef floating a = at_most(magnitude(x), 20)
+    cdef floating h = half_reduced(a, a)
+    return tanh_from(half_growth(a), half_center(h), h) * with_sign(<floating>1, x)
 
 
 cdef inline floating tanh_derivative(floating x) noexcept nogil:
@@ -68,23 +87,22 @@ cdef inline floating tanh_derivative_from_output(floating y) noexcept nogil:
     return (<floating>1 - y) * (<floating>1 + y)
 
 
-cdef inline floating tanh_shortfall(floating x) noexcept nogil:
-    # x − tanh x, for |x| ≤ 1.
-    cdef floating square = at_most(x * x, 1)
-    return square * tanh_series(square) * x
-
-
 cdef inline floating tanh_shrink(floating x) noexcept nogil:
-    # x − tanh x cancels near 0, so up to 1 it is a series, and beyond (|x| − 1) + 2σ(−2|x|).
-    cdef floating size = magnitude(x)
-    cdef floating far = mul_add(sigmoid(-(size + size)), <floating>2, size - <floating>1)
-    return with_sign(choose(size < <floating>1, tanh_shortfall(size), far), x)
+    # x − tanh x cancels near 0, so up to 1 it is a series, and beyond (|x| − 1) + (1 − tanh |x|).
+    cdef floating a = at_most(magnitude(x), 20)
+    cdef floating h = half_reduced(a, a)
+    cdef floating c = half_center(h)
+    cdef floating far = (c - h) / mul_add(half_growth(a), c + h, c) + (magnitude(x) - <floating>1)
+    return with_sign(choose(a < <floating>1, a * a * tanh_series(a * a) * a, far), x)
 
 
 cdef inline floating tanh_shrink_derivative(floating x) noexcept nogil:
-    # tanh² x. Squaring doubles an error, so each side uses its most accurate form.
-    cdef floating near = x - tanh_shortfall(x)
-    return choose(magnitude(x) < <floating>1, near * near, <floating>1 - tanh_derivative(x))
+    # tanh² x. Squaring doubles an error, and with k at 0 up to |x| = 1 there is less of it.
+    cdef floating a = at_most(magnitude(x), 20)
+    cdef floating rounded = choose(a >= <floating>1, a, <floating>0)
+    cdef floating h = half_reduced(a, rounded)
+    cdef floating c = horner(wide_coth_series(h * h), h * h, 1)
+    return tanh_from(half_growth(rounded), c, h) * tanh_from(half_growth(rounded), c, h)
 
 
 cdef inline floating softplus(floating x, double beta) noexcept nogil:
@@ -141,5 +159,5 @@ cdef inline floating mish_derivative(floating x) noexcept nogil:
     cdef floating e = lifted_exp(inside)
     cdef floating n = mul_add(e, lowered(e), e + e)
     cdef floating total = plus_lowered(<floating>2, n)
-    cdef floating top = mul_add(inside * <floating>4, mul_add(e, lowered(e), e), n * total)
+    cdef floating top = mul_add(flushed(inside) * <floating>4, mul_add(e, lowered(e), e), n * total)
     return top / (lifted(total) * total)
