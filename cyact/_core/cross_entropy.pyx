@@ -157,7 +157,8 @@ cdef class CrossEntropy(Loss):
         job.settings[<int>GRADIENT_SCALE] = self.gradient_scale(precision)
         job.ignored_label = self.ignored
         attach(&job.operands[<int>FIRST], scores, ndim, precision, False)
-        attach_per_row(&job.operands[<int>ROW_WEIGHTS], weights, scores, axes, precision, False)
+        if weights is not ONE:
+            attach_per_row(&job.operands[<int>ROW_WEIGHTS], weights, scores, axes, precision, False)
         job.labels_suffice = not self.has_factors
         if self.has_labels:
             attach_per_row(&job.operands[<int>LABELS], target, scores, axes, DOUBLE, False)
@@ -167,7 +168,8 @@ cdef class CrossEntropy(Loss):
             job.filtering = WEIGHED
             job.settings[<int>TARGET_SCALE] = 1 - self.smoothing
             job.settings[<int>TARGET_FLOOR] = self.smoothing / scores.shape[ndim + self.axis]
-            attach(&job.operands[<int>FILTER], self.class_weights, ndim, precision, False)
+            if self.class_weights is not ONE:
+                attach(&job.operands[<int>FILTER], self.class_weights, ndim, precision, False)
         elif not dense:
             job.label_weights = self.label_weights()
         if gradient is not None:

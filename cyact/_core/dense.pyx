@@ -8,7 +8,7 @@ from cyact._core.elements cimport run_packed
 from cyact._core.isa cimport DOUBLE, SINGLE
 from cyact._core.layout cimport INT64, Format, Operand, describe
 from cyact._core.rows cimport run_rows, start_rows
-from cyact._core.tiles cimport LABELS, ROW_RESULTS, ROW_WEIGHTS, RowJob
+from cyact._core.tiles cimport LABELS, ROW_RESULTS, RowJob
 from cyact._loops.interface cimport FIRST, HESSIAN, RESULT, SECOND
 
 cnp.import_array()
@@ -30,11 +30,11 @@ cdef int run_dense_rows(
     cdef Format format = <Format>precision
     cdef Py_ssize_t columns = arrays.columns
     cdef Py_ssize_t[2] shape = [arrays.rows, columns]
-    cdef double one = 1
+    cdef double nothing = 0
     start_rows(&job, loops, precision)
     # Empty rows may come without memory, and NULL would mean that there is no operand.
-    describe_matrix(&operands[<int>FIRST], arrays.first if columns else &one, format, precision,
-                    False, columns)
+    describe_matrix(&operands[<int>FIRST], arrays.first if columns else &nothing, format,
+                    precision, False, columns)
     describe_matrix(&operands[<int>SECOND], arrays.second, format, precision, False, columns)
     describe_matrix(&operands[<int>RESULT], arrays.result, format, precision, True, columns)
     describe_matrix(&operands[<int>HESSIAN], arrays.hessian, format, precision, True, columns)
@@ -42,7 +42,6 @@ cdef int run_dense_rows(
     if arrays.labels:
         job.labels_suffice = not arrays.ignores_labels
         describe_matrix(&operands[<int>LABELS], arrays.labels, INT64, DOUBLE, False, 1)
-        describe_matrix(&operands[<int>ROW_WEIGHTS], &one, <Format>DOUBLE, precision, False, 0)
     return run_rows(&job, 2, shape, 0b10, threads, total)
 
 

@@ -13,7 +13,7 @@ from cyact._core.cyact_pool cimport thread_limit
 from cyact._core.dense cimport WORTH_A_VIEW, map_arrays
 from cyact._core.elements cimport ElementJob, run_elements, run_few, run_packed
 from cyact._core.float_mode cimport enter_mode, leave_mode
-from cyact._core.isa cimport DOUBLE, Precision, find_loop, item_bytes
+from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop, item_bytes
 from cyact._core.layout cimport BFLOAT16, Format
 from cyact._core.parameters cimport Domain, check_parameter
 from cyact._loops.interface cimport MOST_ARRAYS, MOST_PARAMETERS, ElementLoop, OfNumber
@@ -183,8 +183,7 @@ cdef class Elementwise:
         cdef list arrays = [as_array(values[k], self.inputs[k]) for k in range(inputs)]
         cdef cnp.dtype dtype = promoted_dtype(values, arrays, self.promoting)
         cdef double[<int>MOST_PARAMETERS] parameters
-        self.read_parameters(precision_of(dtype), given, parameters)
-        cdef Kernel kernel = self.kernel(precision_of(dtype), parameters)
+        cdef bint usual = self.read_parameters(precision_of(dtype), given, parameters)
         cdef cnp.ndarray full = arrays[0], result
         if self.leading == 2 and not same_shape(full, arrays[1]):
             full = self.broadcast_pair(full, arrays[1])
@@ -195,7 +194,12 @@ cdef class Elementwise:
             for k in range(inputs if out is not None else 0):
                 arrays[k] = apart_from(arrays[k], result, True)
             arrays.append(result)
-        run_on_arrays(kernel, tuple(arrays), full)
+        cdef Precision precision = <Precision>format_of(dtype)
+        if precision > DOUBLE and not (usual and self.loops[<int>precision] != NULL and all(
+            [format_of((<cnp.ndarray>array).descr) == <Format>precision for array in arrays]
+        )):
+            precision = SINGLE
+        run_on_arrays(self.kernel(precision, parameters), tuple(arrays), full)
         return [returned(arrays[inputs + k], outs[k]) for k in range(len(outs))]
 
     cdef cnp.ndarray broadcast_pair(self, cnp.ndarray first, cnp.ndarray second):

@@ -1,5 +1,5 @@
 from cyact._core.isa cimport Precision
-from cyact._loops.interface cimport LANES, Convert, Grid
+from cyact._loops.interface cimport LANES, Convert, Copy, Grid
 
 cdef enum:
     MOST_AXES = 64
@@ -39,6 +39,8 @@ cdef struct Space:  # Some axes of the operands, in memory order and merged wher
     Py_ssize_t shape[<int>MOST_AXES]  # The fastest axis is first.
     Py_ssize_t strides[<int>MOST_AXES][<int>MOST_OPERANDS]
 
+
+cdef Copy copy_grid
 
 cdef void describe(
     Operand* operand, const void* data, Format format, Precision precision, bint written

@@ -3,10 +3,10 @@
 from libc.math cimport fabs, isfinite
 
 from cyact._core.isa cimport DOUBLE, SINGLE, find_loop
-from cyact._loops.interface cimport Copy
 
-cdef Copy copy = <Copy>find_loop("copy", SINGLE)
-cdef Convert[2][2][<int>FORMATS] converters  # By direction, precision and format.
+copy_grid = <Copy>find_loop("copy", SINGLE)
+# By direction, precision and format. A half precision has none: it takes only its own format.
+cdef Convert[2][4][<int>FORMATS] converters
 cdef int[<int>FORMATS] itemsizes = [4, 8, 2, 2, 1, 1, 2, 4, 8, 1, 2, 4, 8]
 
 for format, name in enumerate((
@@ -74,9 +74,9 @@ cdef void move_grid(
 ) noexcept nogil:
     # The `move` functions keep the stored type, and go the way that the operand is used.
     if operand.written:
-        copy(buffer, stored, rows, columns, operand.itemsize, operand.swapped)
+        copy_grid(buffer, stored, rows, columns, operand.itemsize, operand.swapped)
     else:
-        copy(stored, buffer, rows, columns, operand.itemsize, operand.swapped)
+        copy_grid(stored, buffer, rows, columns, operand.itemsize, operand.swapped)
 
 
 cdef void move_line(

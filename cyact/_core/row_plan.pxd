@@ -48,7 +48,8 @@ cdef inline void plan_interleaved(RowJob* job, bint all_ready) noexcept nogil:
     job.panels_per_run = ceil_divide(body, job.panel_rows) + (body < job.run)
     job.piece_entries = min(max(TALL_PIECE * MOST_ACROSS // job.panel_rows, TALL_PIECE), MOST_STEPS)
     if job.ready:  # A band's entries are read side by side, and may share a set of the cache.
-        job.band = 5 if job.entries.strides[0][<int>FIRST] % 2048 == 0 else 9
+        job.band = (9 if job.entries.strides[0][<int>FIRST] % 2048
+                    else 2 if job.operands[<int>SECOND].data else 5)
         job.band = ceil_divide(entries, ceil_divide(entries, job.band))
 
 

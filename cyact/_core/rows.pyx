@@ -14,8 +14,8 @@ from cyact._core.layout cimport (
 from cyact._core.row_plan cimport plan
 from cyact._core.streaming cimport finish_streaming
 from cyact._core.tiles cimport (
-    LABELS, MASKED, ROW_RESULTS, ROW_WEIGHTS, UNFILTERED, exchange_labelled, lies_ready, load_tile,
-    read, store_tile, write,
+    LABELS, MASKED, ROW_RESULTS, ROW_WEIGHTS, UNFILTERED, exchange_labelled, fill, lies_ready,
+    load_tile, read, store_tile, write,
 )
 from cyact._loops.interface cimport (
     COST, EXTENDED, FIELDS, FILTER, FIRST, GRADIENT_SCALE, HEAT, HESSIAN, LANES, MORE_HEAT, PEAK,
@@ -80,6 +80,8 @@ cdef void load_row_values(Panel* panel) noexcept nogil:
     cdef double label, classes = job.entries.size, ignored = job.ignored_label
     if job.operands[<int>ROW_WEIGHTS].data:
         stage_line(&job.rows, job.operands, ROW_WEIGHTS, first, rows, weights, desk.scratch)
+    elif job.loops.weighted:
+        fill(job, weights, rows, 1)
     if not labels.data:
         return
     if (job.labels_suffice and labels.itemsize == sizeof(Py_ssize_t) and labels.format >= INT8
@@ -307,7 +309,9 @@ cdef int run_rows(
     job.flush = job.settings[<int>HEAT] < 1e20 and not keeps_subnormals(job.operands, MOST_OPERANDS)
     cdef Py_ssize_t tasks = ceil_divide(job.panels, job.panels_per_task)
     # Threads share each panel if too many would idle in the last round of whole ones.
-    cdef bint by_piece = job.pieces > tasks and ceil_divide(tasks, threads) * threads > 1.15 * tasks
+    cdef Py_ssize_t one_round = threads * job.panels_per_task * job.panel_rows
+    cdef bint by_piece = (job.pieces > tasks and
+                          ceil_divide(job.rows.size, one_round) * one_round > 1.15 * job.rows.size)
     threads = <int>min(threads, job.pieces if by_piece else tasks)
     job.threads_per_panel = threads if by_piece else 1
 

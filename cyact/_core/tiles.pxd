@@ -10,7 +10,7 @@ cdef enum:  # A row operation's operands are the roles up to HESSIAN, then these
 cdef enum Filtering:
     UNFILTERED
     MASKED  # FILTER is `where`.
-    WEIGHED  # FILTER holds class weights, and SECOND is smoothed, or built from the labels.
+    WEIGHED  # SECOND is smoothed, or built from the labels. FILTER holds any class weights.
 
 
 cdef struct RowJob:
@@ -73,3 +73,13 @@ cdef inline void write(const RowJob* job, char* values, Py_ssize_t row, double x
         (<float*>values)[row] = <float>x
     else:
         (<double*>values)[row] = x
+
+
+cdef inline void fill(const RowJob* job, char* values, Py_ssize_t rows, double x) noexcept nogil:
+    cdef Precision precision = job.precision
+    cdef Py_ssize_t row
+    for row in range(rows):
+        if precision == SINGLE:
+            (<float*>values)[row] = <float>x
+        else:
+            (<double*>values)[row] = x

@@ -7,15 +7,19 @@ from cython cimport floating
 from libc.string cimport memset
 
 from cyact._core.isa cimport DOUBLE, SINGLE, find_loop, item_bytes
-from cyact._core.layout cimport is_packed, move_grid, move_line, offset, run_left, whole_steps
+from cyact._core.layout cimport (
+    copy_grid, is_packed, move_grid, move_line, offset, run_left, whole_steps,
+)
 from cyact._loops.interface cimport (
     FILTER, FIRST, HESSIAN, LANES, RESULT, ROLES, SECOND, Grid, Pass, Role,
 )
 
-cdef Pass[2] masks = [<Pass>find_loop("mask", SINGLE), <Pass>find_loop("mask", DOUBLE)]
-cdef Pass[2] weighers = [
-    <Pass>find_loop("weigh_targets", SINGLE), <Pass>find_loop("weigh_targets", DOUBLE)
-]
+cdef Pass[2] masks, smoothers, weighers
+
+for precision in SINGLE, DOUBLE:
+    masks[precision] = <Pass>find_loop("mask", precision)
+    smoothers[precision] = <Pass>find_loop("smooth_targets", precision)
+    weighers[precision] = <Pass>find_loop("weigh_targets", precision)
 
 
 cdef inline Py_ssize_t width_across(Py_ssize_t rows, Py_ssize_t entries) noexcept nogil:
@@ -82,28 +86,54 @@ cdef void move_tile(
         row += rows
 
 
+cdef inline bint is_contiguous(
+    const RowJob* job, const Tile* tile, int role, Py_ssize_t first_row
+) noexcept nogil:
+    # Whether the array holds the tile's rows one after another, and nothing between them.
+    return (job.entries.ndim == 1 and is_packed(&job.entries, job.operands, role)
+            and run_left(&job.rows, first_row) >= tile.rows
+            and (tile.rows == 1
+                 or job.rows.strides[0][role] == tile.entries * job.operands[role].itemsize))
+
+
+cdef void stage_contiguous(
+    const RowJob* job, const Tile* tile, int role, Py_ssize_t first_row, char* raw
+) noexcept nogil:
+    # Converts next to the array, since narrow types are slow to transpose.
+    cdef const Operand* operand = &job.operands[role]
+    cdef Grid buffer = tile.grids[role]
+    cdef char* array = stored(job, role, first_row, tile.first_entry).data
+    cdef int size = <int>item_bytes(job.precision)
+    cdef bint laid_out = job.along and tile.entries >= LANES
+    cdef Grid converted = Grid(raw, tile.entries * size, size)
+    if laid_out:
+        converted = buffer
+    if not operand.written:
+        operand.convert(array, converted.data, tile.rows * tile.entries)
+    if not laid_out:
+        copy_grid(&buffer if operand.written else &converted,
+                  &converted if operand.written else &buffer, tile.rows, tile.entries, size, False)
+    if operand.written:
+        operand.convert(converted.data, array, tile.rows * tile.entries)
+
+
 cdef void stage(
     const RowJob* job, const Tile* tile, int role, Py_ssize_t first_row, char* raw
 ) noexcept nogil:
     # Fills the role's buffer from its array, or for an output empties it into that.
     cdef const Operand* operand = &job.operands[role]
     cdef char* buffer = tile.grids[role].data
+    cdef Py_ssize_t count = buffered_count(job, tile.rows, tile.entries)
     if not operand.convert:
         move_tile(job, tile, role, first_row, buffer)
-        return
-    cdef Grid array = stored(job, role, first_row, tile.first_entry)
-    cdef Py_ssize_t count = buffered_count(job, tile.rows, tile.entries)
-    cdef bint contiguous = (
-        job.along and job.entries.ndim == 1 and tile.entries >= LANES
-        and is_packed(&job.entries, job.operands, role)
-        and (tile.rows == 1 or array.row_stride == tile.entries * array.stride)
-    )
-    if operand.written:
-        operand.convert(buffer, array.data if contiguous else raw, count)
-    if not contiguous:
+    elif is_contiguous(job, tile, role, first_row):
+        stage_contiguous(job, tile, role, first_row, raw)
+    elif operand.written:
+        operand.convert(buffer, raw, count)
         move_tile(job, tile, role, first_row, raw)
-    if not operand.written:
-        operand.convert(array.data if contiguous else raw, buffer, count)
+    else:
+        move_tile(job, tile, role, first_row, raw)
+        operand.convert(raw, buffer, count)
 
 
 cdef inline Grid upcoming(
@@ -177,6 +207,7 @@ cdef void load_tile(
 ) noexcept nogil:
     # The tile's rows, first_entry and entries are set. Reads the inputs whose bits are in `roles`.
     cdef Grid target
+    cdef Pass* filters
     cdef int role
     for role in range(<int>ROLES):
         tile.upcoming[role] = Grid(memory, 0, 0)
@@ -201,7 +232,8 @@ cdef void load_tile(
         if not job.operands[<int>SECOND].data:
             write_one_hot(job, tile, target)
             tile.grids[<int>SECOND] = target
-        apply_filter(weighers[<int>job.precision], tile, tile.grids[<int>SECOND], target)
+        filters = &weighers[0] if job.operands[<int>FILTER].data else &smoothers[0]
+        apply_filter(filters[<int>job.precision], tile, tile.grids[<int>SECOND], target)
         tile.grids[<int>SECOND] = target
 
 

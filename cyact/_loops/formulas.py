@@ -44,6 +44,7 @@ HESSIAN = {  # p·(1 − p)·Σt
     "p": "kept * inverse",
     "HESSIAN": "times(scale, kept * choose(p > <floating>0.75, complement, one - p))",
 }
+SMOOTHED = "mul_add(x, target_scale, target_floor)"
 SOFTMAX_GRADIENT = "x * (grad - sum)"
 LOG_SOFTMAX_GRADIENT = "mul_add(exp_of_negative(at_most(x, 88)), -sum, grad)"
 
@@ -75,8 +76,10 @@ PASSES: dict[str, Formula] = {
         "RESULT": "times(parametric_relu_derivative(x, weight), grad)",
     },
     "mask": {"RESULT": "choose(factor == zero, <floating>tile.absent, x)"},
-    "weigh_targets": {"RESULT": "factor * mul_add(x, target_scale, target_floor)"},
+    "smooth_targets": {"RESULT": SMOOTHED},
+    "weigh_targets": {"RESULT": f"factor * {SMOOTHED}"},
 }
+FILTERS = ["mask", "smooth_targets", "weigh_targets"]  # Passes that run as a tile is loaded.
 
 # Formulas for each row, once its sums are known.
 

@@ -113,6 +113,7 @@ cdef struct RowLoops:  # The passes, in order.
     Pass settle  # Works on the state alone. May be NULL.
     Pass write  # NULL if there are no results, or add_up has written them.
     int sums
+    bint weighted  # It reads WEIGHT.
     bint labelled  # COST is read from FIRST at the label, and written to RESULT there.
     bint keeps_exponentials  # add_up leaves them in RESULT, for `write` to scale.
     double absent  # The value of FIRST that counts for nothing.

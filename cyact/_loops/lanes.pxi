@@ -37,12 +37,6 @@ cdef inline void fetch_ahead(
         prefetch(upcoming.data + row * upcoming.row_stride + entry * upcoming.stride + line * 64)
 
 
-cdef inline void fetch_near(const floating* step) noexcept nogil:
-    cdef Py_ssize_t line
-    for line in range(<Py_ssize_t>sizeof(floating) // 4):
-        prefetch(<const char*>(step + 256) + line * 64)
-
-
 cdef inline void spread(const floating* per_row, floating* lanes, bint along) noexcept nogil:
     cdef Py_ssize_t i
     simd()
@@ -50,12 +44,11 @@ cdef inline void spread(const floating* per_row, floating* lanes, bint along) no
         lanes[i] = per_row[0 if along else i]
 
 
-cdef inline void mark_fresh(floating* fresh, Py_ssize_t entries) noexcept nogil:
-    # Along a row the last step overlaps the one before, or runs past a row of fewer than 16.
-    cdef int first = 0 if entries < 16 else <int>(-entries & 15), end = <int>min(entries, 16), i
+cdef inline void mark_fresh(floating* fresh, int count) noexcept nogil:
+    cdef int i
     simd()
     for i in range(16):
-        fresh[i] = <floating>((i >= first) & (i < end))
+        fresh[i] = <floating>(i < count)
 
 
 cdef inline floating larger(floating a, floating b) noexcept nogil:

@@ -4,7 +4,7 @@
 from cython cimport floating
 
 from cyact._math.arithmetic cimport (
-    affine, at_least, at_most, cancelling_mul_add, clamp, dominant_mul_add, flushed, pick,
+    affine, at_least, at_most, cancelling_mul_add, clamp, dominant_mul_add, flushed, horner, pick,
     product_error,
 )
 from cyact._math.exponential cimport (
@@ -53,7 +53,7 @@ cdef inline floating gelu_derivative(floating x) noexcept nogil:
     return choose(x > <floating>0, <floating>1 - lowered(left), lowered(left))
 
 
-# gelu_tanh(x) = x·σ(z), with z = x·(c1 + c3·x²).
+# gelu_tanh(x) = x·σ(z), with z = c·x·(x² + q).
 
 cdef inline floating cubic_vanishing(floating like) noexcept nogil:
     # The x at which the lifted e^z is exactly 0.
@@ -61,25 +61,31 @@ cdef inline floating cubic_vanishing(floating like) noexcept nogil:
 
 
 cdef inline floating cubic_factor(floating x) noexcept nogil:
-    # c1 + c3·x², with c1 cut short so that taking it away again is exact.
-    return affine(x * x, 0.07135481627260025, pick(x, 1.59576416015625, 1.5957691216057128))
+    # x² + q, with q cut short so that taking it away again is exact.
+    return horner(x, x, pick(x, 22.363861083984375, 22.36386000223638))
+
+
+cdef inline floating cubic_scaled(floating x) noexcept nogil:
+    return x * <floating>0.07135481627260025
 
 
 cdef inline floating cubic_reduced(floating x) noexcept nogil:
-    # The r of e^z, with all that cubic_factor rounded away put back.
-    cdef floating c3 = <floating>0.07135481627260025
+    # The r of e^z. Its larger part is reduced by ln 2 / c before c multiplies it, and the smaller
+    # puts back what that and cubic_factor rounded away.
     cdef floating factor = cubic_factor(x)
-    cdef floating lost = cancelling_mul_add(c3, x * x, cubic_factor(<floating>0) - factor)
-    lost += affine(x * x, pick(x, 2.3988323959931355e-09, -6.175149918155315e-19),
-                   pick(x, 4.96144948071176e-06, 1.7885919910836427e-14))
-    lost = mul_add(c3, product_error(x, x), lost)
-    cdef floating k = octave(x * factor, 16)
-    return (cancelling_mul_add(x, factor, k * minus_ln2_high(x))
-            + mul_add(k, minus_ln2_low(x), x * lost))
+    cdef floating k = octave(cubic_scaled(x) * factor, 16)
+    cdef floating larger = cancelling_mul_add(
+        x, factor, k * pick(x, -9.714111328125, -9.714091028024995)
+    )
+    cdef floating lost = (cancelling_mul_add(x, x, cubic_factor(<floating>0) - factor)
+                          + pick(x, -1.0817479889997765e-06, 7.068084733670861e-15))
+    cdef floating smaller = mul_add(k, pick(x, 1.4485099988552706e-06, 9.271638518322508e-14),
+                                    cubic_scaled(x) * lost)
+    return mul_add(larger, cubic_scaled(<floating>1), smaller)
 
 
 cdef inline floating cubic_above(floating x) noexcept nogil:
-    return octave_power(x * cubic_factor(x), 16) * ratio_above(cubic_reduced(x))
+    return octave_power(cubic_scaled(x) * cubic_factor(x), 16) * ratio_above(cubic_reduced(x))
 
 
 cdef inline floating gelu_tanh(floating x) noexcept nogil:
