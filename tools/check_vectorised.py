@@ -25,7 +25,7 @@ from scipy.sparse.csgraph import connected_components
 
 # These take one number, gather, fold lanes or only copy, or take types that few vectors can.
 COLD = re.compile(
-    r"register|copy_\w+|label_weights_loop|count_labels|fold_rows|\w+_of_number"
+    r"register|copy_\w+|label_weights_loop|count_labels|fold_rows|\w+_of_numbers"
     r"|(read|write)_(bool|u?int\d+|float32|float64)"
 )
 HALF_CONVERSION = re.compile(r"(read|write)_b?float16")

@@ -164,24 +164,23 @@ def _get(activation: "str | Activation") -> "Activation":
 
 
 @cache
-def _gated_loop(name: str, backward: bool) -> tuple[Any, tuple[float, ...]]:
-    """A built-in's loop, and its default parameters."""
+def _gated_loop(name: str, backward: bool) -> Any:
     parameters = ROWS[name].slope_parameters if backward else ROWS[name].parameters
     inputs = ("gate", "value", "grad") if backward else ("gate", "value")
     loop_name = f"gated_{name}_backward" if backward else f"gated_{name}"
-    loop = Elementwise(loop_name, inputs, parameters, leading=2, outputs=1 + backward)
-    return loop, loop.defaults
+    return Elementwise(loop_name, inputs, parameters, leading=2, outputs=1 + backward)
 
 
 def _compiled(activation: "str | Activation", backward: bool) -> tuple[Any, tuple] | None:
     """The loop and its parameters, or None for a user's own activation."""
     if type(activation) is str and activation in ROWS:
-        return _gated_loop(activation, backward)
+        loop = _gated_loop(activation, backward)
+        return loop, loop.defaults
     chosen = _get(activation)
     if not chosen.builtin:
         return None
-    loop, defaults = _gated_loop(chosen.name, backward)
-    return loop, tuple(map(chosen.parameters.get, loop.parameter_names, defaults))
+    loop = _gated_loop(chosen.name, backward)
+    return loop, tuple(map(chosen.parameters.get, loop.parameter_names, loop.defaults))
 
 
 def _widened(gate: Array, dtype: np.dtype) -> np.ndarray:

@@ -13,6 +13,7 @@ cdef cnp.dtype float_dtype(cnp.ndarray array)
 cdef cnp.dtype promoted_dtype(tuple values, list arrays, Py_ssize_t count)
 cdef cnp.dtype working_dtype(Precision precision)
 cdef cnp.dtype loss_dtype(cnp.ndarray scores)
+cdef object scalar_at(void* value, Precision precision)
 cdef object new_scalar(double value, Precision precision)
 cdef tuple shape_of(cnp.ndarray array)
 cdef int require_broadcast(cnp.ndarray array, str name, cnp.ndarray full) except -1

@@ -2,6 +2,7 @@
 
 import sys
 from collections import deque
+from functools import lru_cache
 from numbers import Real
 
 import numpy as np
@@ -54,11 +55,9 @@ cdef Format format_of(cnp.dtype dtype) noexcept:
     return FORMATS
 
 
-cdef bint is_foreign(value) except -1:
-    for kind in type(value).__mro__:
-        if f"{kind.__module__}.".startswith(FOREIGN_PACKAGES):
-            return True
-    return False
+@lru_cache(maxsize=64)
+def is_foreign(kind):
+    return any([f"{base.__module__}.".startswith(FOREIGN_PACKAGES) for base in kind.__mro__])
 
 
 cdef bint holds_mask(sequence, masked_type) except -1:
@@ -78,8 +77,10 @@ cdef cnp.ndarray converted(value, str name):
         array = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_DOUBLE, False)
         (<double*>array.data)[0] = as_real(value, name)
         return array
+    if cnp.PyArray_IsAnyScalar(value):
+        return cnp.PyArray_FROM_O(value)
     if not isinstance(value, SEQUENCES):
-        if not isinstance(value, np.generic) and is_foreign(value):
+        if is_foreign(type(value)):
             raise ForeignArray(f"{name} cannot be a {type(value).__name__} here")
         return np.asarray(value)
     try:
@@ -173,10 +174,13 @@ cdef cnp.dtype loss_dtype(cnp.ndarray scores):
     return working_dtype(precision_of(float_dtype(scores)))
 
 
+cdef object scalar_at(void* value, Precision precision):
+    return scalar_from(value, <cnp.dtype>WORKING_DTYPES[<int>precision], NULL)
+
+
 cdef object new_scalar(double value, Precision precision):
     cdef float single = <float>value
-    return scalar_from(&value if precision == DOUBLE else <void*>&single, working_dtype(precision),
-                       NULL)
+    return scalar_at(&value if precision == DOUBLE else <void*>&single, precision)
 
 
 cdef cnp.dtype promoted_dtype(tuple values, list arrays, Py_ssize_t count):
@@ -222,7 +226,7 @@ cdef bint repeats_items(cnp.ndarray array) noexcept:
 
 cdef cnp.ndarray checked_out(out, int ndim, const cnp.npy_intp* shape):
     if not cnp.PyArray_CheckExact(out):
-        if is_foreign(out):
+        if is_foreign(type(out)):
             raise ForeignArray(f"out cannot be a {type(out).__name__} here")
         if not cnp.PyArray_Check(out):
             raise TypeError(f"out must be a NumPy array; got a {type(out).__name__}")

@@ -6,8 +6,8 @@ cimport cython
 cimport numpy as cnp
 
 from cyact._core.arguments cimport (
-    apart_from, as_array, as_real, attach, format_of, is_dense, new_scalar, precision_of,
-    promoted_dtype, require_broadcast, result_array, returned, same_shape, shape_of, size_of,
+    apart_from, as_array, as_real, attach, format_of, is_dense, precision_of, promoted_dtype,
+    require_broadcast, result_array, returned, same_shape, scalar_at, shape_of, size_of,
 )
 from cyact._core.cyact_pool cimport thread_limit
 from cyact._core.dense cimport WORTH_A_VIEW, map_arrays
@@ -16,12 +16,16 @@ from cyact._core.float_mode cimport enter_mode, leave_mode
 from cyact._core.isa cimport DOUBLE, SINGLE, Precision, find_loop, item_bytes
 from cyact._core.layout cimport BFLOAT16, Format
 from cyact._core.parameters cimport Domain, check_parameter
-from cyact._loops.interface cimport MOST_ARRAYS, MOST_PARAMETERS, ElementLoop, OfNumber
+from cyact._loops.interface cimport MOST_ARRAYS, MOST_PARAMETERS, ElementLoop, OfNumbers
+
+from cyact._core.isa import LOOPS
 
 cnp.import_array()
 
 cdef enum:
     WORTH_RELEASING_THE_GIL = 2048
+
+cdef type SINGLE_TYPE = np.float32, DOUBLE_TYPE = np.float64
 
 DOMAINS = ("real", "positive", "nonnegative", "ordered")
 
@@ -80,6 +84,21 @@ cdef inline bint is_like(other, cnp.ndarray x) noexcept:
             and (array is x or same_shape(array, x)))
 
 
+cdef inline bint is_number(value) noexcept:
+    return (type(value) is float or type(value) is int or type(value) is SINGLE_TYPE
+            or type(value) is DOUBLE_TYPE)
+
+
+cdef inline int put_number(value, str name, Precision precision, void* place) except -1:
+    if precision == DOUBLE:
+        (<double*>place)[0] = as_real(value, name) if type(value) is int else value
+    elif type(value) is SINGLE_TYPE:
+        cnp.PyArray_ScalarAsCtype(value, place)
+    else:
+        (<float*>place)[0] = <float>as_real(value, name)
+    return 0
+
+
 @cython.final
 cdef class Elementwise:
     """An element loop, with the names of its inputs and the table's rows for its parameters.
@@ -88,7 +107,7 @@ cdef class Elementwise:
     """
 
     cdef ElementLoop loops[4]
-    cdef OfNumber of_number
+    cdef OfNumbers of_numbers[2]  # NULL for a gate.
     cdef tuple inputs, encoded_names
     cdef readonly tuple parameter_names, defaults
     cdef Domain domains[<int>MOST_PARAMETERS]
@@ -98,8 +117,9 @@ cdef class Elementwise:
     def __init__(self, str name, tuple inputs, tuple parameters=(), leading=1, outputs=1):
         for precision in range(4):
             self.loops[precision] = <ElementLoop>find_loop(name, <Precision>precision)
-        if inputs == ("x",):
-            self.of_number = <OfNumber>find_loop(f"{name}_of_number", DOUBLE)
+        for precision in range(2 if f"{name}_of_numbers" in LOOPS else 0):
+            self.of_numbers[precision] = <OfNumbers>find_loop(f"{name}_of_numbers",
+                                                              <Precision>precision)
         self.inputs, self.leading, self.outputs = inputs, leading, outputs
         self.promoting = len(inputs) - ("alpha" in inputs)  # Parameters never change the dtype.
         self.parameter_names = tuple([parameter.name for parameter in parameters])
@@ -127,28 +147,39 @@ cdef class Elementwise:
                       len(self.inputs) + self.outputs, parameters)
 
     def unary(self, x, out, tuple parameters):
-        if type(x) is float and out is None:
-            return self.on_number(x, parameters)
-        result = self.on_dense(x, x, out, parameters)
+        result = self.on_usual(x, x, out, parameters)
         return self.general((x,), (out,), parameters)[0] if result is None else result
 
     def binary(self, x, second, out, tuple parameters):
-        result = self.on_dense(x, second, out, parameters)
+        result = self.on_usual(x, second, out, parameters)
         return self.general((x, second), (out,), parameters)[0] if result is None else result
 
-    cdef on_number(self, double x, tuple given):
-        cdef double[<int>MOST_PARAMETERS] parameters
-        self.read_parameters(DOUBLE, given, parameters)
-        cdef unsigned mode = enter_mode(True)
-        x = self.of_number(x, parameters)
-        leave_mode(mode)
-        return new_scalar(x, DOUBLE)
+    cdef inline on_usual(self, first, other, out, tuple given):
+        # The usual calls skip most of the checks. Returns None for any other.
+        if cnp.PyArray_CheckExact(first):
+            return self.on_dense(<cnp.ndarray>first, other, out, given)
+        if out is None and self.of_numbers[0] != NULL and is_number(first) and is_number(other):
+            return self.on_numbers(first, other, given)
+        return None
 
-    cdef on_dense(self, first, other, out, tuple given):
-        # The usual call: contiguous arrays of one shape, order and float type. None for any other.
-        if not cnp.PyArray_CheckExact(first):
-            return None
-        cdef cnp.ndarray x = <cnp.ndarray>first
+    cdef on_numbers(self, first, other, tuple given):
+        cdef bint single = ((type(first) is SINGLE_TYPE or type(other) is SINGLE_TYPE)
+                            and type(first) is not DOUBLE_TYPE and type(other) is not DOUBLE_TYPE)
+        cdef Precision precision = SINGLE if single else DOUBLE
+        cdef double[<int>MOST_PARAMETERS] parameters
+        cdef double[2] numbers
+        put_number(first, <str>self.inputs[0], precision, &numbers[0])
+        if len(self.inputs) == 2:
+            put_number(other, <str>self.inputs[1], precision,
+                       <char*>&numbers[0] + item_bytes(precision))
+        self.read_parameters(precision, given, parameters)
+        cdef unsigned mode = enter_mode(True)
+        self.of_numbers[<int>precision](&numbers[0], parameters)
+        leave_mode(mode)
+        return scalar_at(&numbers[0], precision)
+
+    cdef on_dense(self, cnp.ndarray x, other, out, tuple given):
+        # Contiguous arrays of one shape, order and float type.
         cdef Format format = format_of(x.descr)
         if format > BFLOAT16 or not (is_like(x, x) and (other is x or is_like(other, x))
                                      and (out is None or is_like(out, x))):

@@ -33,6 +33,16 @@ cdef inline void copy_run(
         memcpy(target + i * target_stride, &value, sizeof(item))
 
 
+cdef inline void copy_bytes(const char* source, char* target, Py_ssize_t n) noexcept nogil:
+    # For a short run, moves of 16 bytes cost less than a call. The last may overlap.
+    cdef Py_ssize_t start
+    if not 16 <= n <= 64:
+        memcpy(target, source, n)
+        return
+    for start in range(0, 64, 16):
+        memcpy(target + min(start, n - 16), source + min(start, n - 16), 16)
+
+
 cdef inline void copy_rows(
     item like, Grid source, Grid target, Py_ssize_t rows, Py_ssize_t columns, bint swap_bytes
 ) noexcept nogil:
@@ -44,10 +54,12 @@ cdef inline void copy_rows(
         start = source.data + row * source.row_stride
         end = target.data + row * target.row_stride
         # With a constant stride the compiler vectorises the copy.
-        if swap_bytes:
+        if swap_bytes and packed and source.stride == size:
+            copy_run(like, start, size, end, size, columns, True)
+        elif swap_bytes:
             copy_run(like, start, source.stride, end, target.stride, columns, True)
         elif packed and source.stride == size:
-            memcpy(end, start, columns * size)
+            copy_bytes(start, end, columns * size)
         elif packed and source.stride == 0:
             memcpy(&like, start, size)
             for i in range(columns):

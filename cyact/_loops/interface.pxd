@@ -23,7 +23,8 @@ cdef struct Labelling:  # The parameters of the loops over labels.
     double ignored
     const double* class_weights  # May be NULL.
 
-ctypedef double (*OfNumber)(double x, const double* parameters) noexcept nogil
+# An activation's form for one element. The result takes the place of the first input.
+ctypedef void (*OfNumbers)(void* inputs, const double* parameters) noexcept nogil
 ctypedef void (*Convert)(const void* source, void* target, Py_ssize_t n) noexcept nogil
 ctypedef double (*Total)(const void* values, Py_ssize_t n) noexcept nogil
 ctypedef double (*CountLabels)(
