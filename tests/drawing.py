@@ -91,11 +91,12 @@ def _four_axes(rng):
 # Each draws a shape and the axis that rows lie along.
 ONE_AXIS = {
     "short rows": lambda r: ((_near(r, 2, 16, 256, 512, 1500), _between(r, 2, 33)), -1),
-    "medium rows": lambda r: ((_near(r, 2, 16, 40, 256), _near(r, 32, 48, 64, 100, 128, 256)), 1),
+    "medium rows": lambda r: ((_near(r, 2, 16, 40, 256), _near(r, 24, 48, 72, 100, 128, 256)), 1),
     "long rows": lambda r: ((_between(r, 1, 5), _near(r, 512, 1024, 2048, 4096, 8192, 20000)), -1),
-    "very long rows": lambda r: ((*pick(r, (), (2,)), _near(r, 32768, 65536, 140000)), -1),
+    "very long rows": lambda r: ((*pick(r, (), (2,)), _near(r, 32768, 65540, 140000)), -1),
     "middle axis": lambda r: ((_near(r, 2), _between(r, 2, 70), _near(r, 3, 16, 50, 256, 600)), 1),
     "long first axis": lambda r: ((_between(r, 300, 9000), _near(r, 3, 8, 16, 32)), 0),
+    "tall and wide": lambda r: ((_near(r, 64, 256, 270), _near(r, 272, 512, 1296)), 0),
     "any of four axes": lambda r: (_four_axes(r), int(r.integers(-4, 4))),
 }
 SEVERAL_AXES = {

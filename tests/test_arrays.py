@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from catalogue import ELEMENTWISE, FUNCTIONS, LOSS_FUNCTIONS, ONE_OF_EACH_KIND, arguments
-from drawing import LAYOUTS, normal, special_values
+from drawing import LAYOUTS, normal, parameter_sets, special_values
 from support import assert_close, assert_same_bits, parts
 
 import cyact
 from cyact import reference
+from cyact._table import all_forms
 
 every_function = pytest.mark.parametrize("name", FUNCTIONS)
 every_kind = pytest.mark.parametrize("name", ONE_OF_EACH_KIND)
@@ -67,6 +68,31 @@ def test_scalars_give_numpy_scalars(rng, name):
     ]:
         for part in parts(check(name, *map(convert, given))):
             assert type(part) is expected
+
+
+@pytest.mark.parametrize("form", all_forms(), ids=lambda form: form.name)
+def test_a_scalar_gets_the_same_bits_as_in_an_array(rng, form, precision):
+    function = getattr(cyact, form.name)
+    x = np.append(special_values(precision), normal(rng, 30, precision))
+    arrays = [x, rng.permutation(x)][: len(form.arrays)]
+    for parameters in parameter_sets(form.parameters):
+        alone = [function(*numbers, **parameters) for numbers in zip(*arrays, strict=True)]
+        assert_same_bits(np.array(alone), function(*arrays, **parameters))
+
+
+@pytest.mark.parametrize("x", [2, 2.0, np.float32(2), np.float64(2)], ids=repr)
+@pytest.mark.parametrize("grad", [3, 3.0, np.float32(3), np.float64(3)], ids=repr)
+def test_two_scalars_are_promoted_as_numpy_does(x, grad):
+    result = cyact.relu_backward(x, grad)
+    assert (result, result.dtype) == (3, np.result_type(x, grad, 1.0))
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.uint64])
+def test_wide_integers_are_rounded_as_numpy_does(rng, kind):
+    limits = np.iinfo(kind)
+    x = rng.integers(limits.min, limits.max, 1000, kind) >> rng.integers(0, 64, 1000, kind)
+    x[:4] = limits.min, limits.max, 0, 2**53 + 1
+    assert_same_bits(cyact.linear(x), x.astype(np.float64))
 
 
 def test_python_integers_count_as_float64():

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cyact
+from cyact import reference
 
 half, single = np.float16, np.float32
 OWN = cyact.Activation("own", cyact.tanh, cyact.tanh_derivative)
@@ -74,6 +75,21 @@ def test_extreme_parameters_keep_results_that_are_normal():
     assert cyact.celu(single(-1), 1e38) == -1
     assert_allclose(cyact.swish(single(-352), 0.25), -352 * np.exp(-88.0), rtol=1e-6)
     assert cyact.prelu_backward(single([-1]), np.ones(1), 1e300)[0] == 1e300
+
+
+@pytest.mark.parametrize(("offset", "side"), [(0.0, 1), (1.0, -1)])
+def test_a_kink_at_zero_is_no_wider_than_zero(precision, offset, side):
+    tiny = side * np.finfo(precision).smallest_normal
+    slopes = cyact.hard_sigmoid_derivative(np.array([tiny, 0, -tiny], precision), 0.25, offset)
+    assert slopes.tolist() == [0.25, 0, 0]
+
+
+@pytest.mark.parametrize("library", [cyact, reference])
+@pytest.mark.parametrize("loss", ["squared_error", "cross_entropy"])
+def test_a_layer_without_outputs_has_no_loss(library, loss):
+    result = library.output_gradients(np.ones((3, 2)), np.ones((0, 2)), np.ones((3, 0)), loss=loss)
+    assert result.loss == 0
+    assert result.hidden.tolist() == [[0, 0]] * 3
 
 
 def test_masks_in_a_deque_are_not_dropped():

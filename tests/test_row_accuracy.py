@@ -76,6 +76,18 @@ def test_the_softmax_family_holds_its_bounds(rng, shape, axes, precision):
         assert error <= 8 * float(np.finfo(precision).eps * size)
 
 
+@pytest.mark.parametrize("length", [5, 53, 77, 101, 300])
+def test_a_peak_among_equal_scores(rng, length):
+    """Each addition then rounds the same way. Tied peaks and confident rows are among these."""
+    gaps = np.append(rng.uniform(0, 30, 4000), 0).astype(np.float32)
+    peaks = np.arange(len(gaps)), rng.integers(length, size=len(gaps))
+    x = np.repeat(-gaps[:, None], length, 1)
+    x[peaks] = 0
+    log_p = -np.log1p((length - 1) * np.exp(-wide(gaps)))
+    assert_within(cyact.softmax(x)[peaks], np.exp(log_p), lambda log: 8 + log)
+    assert_within(cyact.log_softmax(x)[peaks], log_p, lambda log: 16 + log)
+
+
 @pytest.mark.parametrize(("shape", "axes"), [r for r in ROWS if np.prod(r[0]) < 10**6], ids=str)
 @pytest.mark.parametrize("temperature", [0.07, 3.3])
 def test_softmax_holds_its_bound_with_a_temperature(rng, shape, axes, temperature, precision):

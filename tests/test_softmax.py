@@ -1,20 +1,23 @@
 """The softmax family: any axes, masks and temperatures, and rows that are not finite."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from catalogue import SOFTMAX_FAMILY, arguments
 from drawing import GEOMETRIES, any_layout, normal, pick
-from support import assert_close, assert_is_gradient, wide
+from support import assert_close, assert_is_gradient, assert_same_bits, wide
 
 import cyact
 from cyact import reference
 
 INF, NAN = np.inf, np.nan
 FORWARDS = ["softmax", "log_softmax", "logsumexp"]
+BACKWARDS = ["softmax_backward", "log_softmax_backward"]
 every_geometry = pytest.mark.parametrize("geometry", GEOMETRIES)
 # Each takes another path through the kernels: (rows, length), and the axis is last or first.
 every_path = pytest.mark.parametrize(
-    ("length", "axis"), [(3, -1), (70, -1), (5000, -1), (70_000, -1), (3, 0), (5000, 0)]
+    ("length", "axis"), [(3, -1), (70, -1), (90, -1), (5000, -1), (70_000, -1), (3, 0), (5000, 0)]
 )
 
 
@@ -79,10 +82,24 @@ def test_backward_agrees_with_the_reference(rng, name, geometry, dtype):
 
 @pytest.mark.parametrize("name", FORWARDS)
 def test_every_short_length(rng, name, precision):
-    for length in range(1, 70):
+    for length in range(1, 110):
         x = normal(rng, (19, length), precision)
         check_forward(name, x, -1)
+        check_forward(name, x[:3], -1)
         check_forward(name, x, 0)
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax", *BACKWARDS])
+def test_every_short_length_in_place_leaves_its_neighbours_alone(rng, name, precision):
+    function = getattr(cyact, name)
+    for length, rows in product(range(1, 110), (3, 9)):
+        given = [normal(rng, (rows, length), precision) for _ in range(1 + (name in BACKWARDS))]
+        memory = np.full((rows, length + 2), np.nan, precision)
+        inside = memory[:, 1:-1]
+        inside[...] = given[-1]
+        function(*given[:-1], inside, out=inside)
+        assert_same_bits(inside, function(*given))
+        assert np.isnan(memory[:, [0, -1]]).all()
 
 
 @pytest.mark.parametrize("name", ["softmax", "log_softmax"])

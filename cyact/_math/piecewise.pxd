@@ -4,7 +4,7 @@
 from cython cimport floating
 
 from cyact._math.arithmetic cimport at_least, at_most, clamp, stretched, times, unless_nan
-from cyact._math.primitives cimport choose, magnitude
+from cyact._math.primitives cimport choose, magnitude, with_sign
 
 
 cdef inline floating step(floating x, floating edge, double left, double right) noexcept nogil:
@@ -68,7 +68,11 @@ cdef inline floating hard_sigmoid_derivative(
     floating x, double slope, double offset
 ) noexcept nogil:
     # Adding the offset first would round inputs next to a kink onto it.
-    return window(stretched(x, slope), -<floating>offset, <floating>1 - <floating>offset, slope)
+    cdef floating rise = stretched(x, slope)
+    if (offset == 0) | (offset == 1):  # The kink is at 0, and an underflow would land on it.
+        rise = choose((x != <floating>0) & (magnitude(rise) < <floating>1e-30),
+                      with_sign(<floating>1e-30, rise), rise)
+    return window(rise, -<floating>offset, <floating>1 - <floating>offset, slope)
 
 
 cdef inline floating hard_swish(floating x) noexcept nogil:

@@ -83,7 +83,7 @@ def _cross_entropy(
         weight = weight * (labels != ignore_index)
         y = widen(labels == np.arange(classes))
 
-    t = weight * ((1 - label_smoothing) * y + label_smoothing / classes)
+    t = weight * ((1 - label_smoothing) * y + label_smoothing / max(classes, 1))
     if class_weight is not None:
         t = t * widen(class_weight)
         weight = weight * y * widen(class_weight)

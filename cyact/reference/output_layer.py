@@ -35,7 +35,7 @@ def output_gradients(
     terms = TERMS[loss](scores, widen(target), **options)
     if loss != "cross_entropy":  # A sample's loss sums over its outputs, and counts once.
         terms = terms._replace(
-            values=terms.values.sum(-1), total_weight=terms.total_weight / len(w)
+            values=terms.values.sum(-1), total_weight=terms.total_weight / max(len(w), 1)
         )
     value, delta = terms.reduced(reduction)
 
