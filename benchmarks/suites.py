@@ -54,7 +54,7 @@ def with_peers(cell: Cell) -> Contestants:
     roles = {"cyact": ("ours", cell)} | {peer: (m, cell) for peer, m in PEER_MODULES.items()}
     if cell.elements >= LARGE and cell.layout == "C" and "float" in cell.dtype:
         roles["floor"] = "floor", cell
-    if cell.size == "50" and cell.stem in EVERY:
+    if cell.size in ("50", "5x10") and cell.layout == "C":
         roles["np.tanh"] = "with_numpy", cell._replace(function="tanh")
     return roles
 

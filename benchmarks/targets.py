@@ -5,7 +5,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from .cell import Cell, Result
-from .suites import FLOATS
+from .suites import EVERY, FLOATS
 
 Chosen = Callable[[Cell], bool]
 Figure = Callable[[Result], float | None]
@@ -21,6 +21,10 @@ def suite(*names: str) -> Chosen:
 
 def having(**fields: object) -> Chosen:
     return lambda cell: all(getattr(cell, name) == value for name, value in fields.items())
+
+
+def is_activation(cell: Cell) -> bool:
+    return cell.stem in EVERY
 
 
 def long_rows(cell: Cell) -> bool:
@@ -109,14 +113,13 @@ def targets() -> Iterator[Target]:
             yield Target(f"{what}, {dtype}", typed, ratio, goal, mean=True)
 
     streaming = both(suite("large"), lambda c: c.function in ("sigmoid", "tanh", "swish"))
-    forward, backward = having(form="forward"), having(form="backward")
     small, own_loop = having(size="32x64x10"), having(option="own loop")
     layers = both(suite("output"), lambda c: not small(c))
     for what, chosen, role, goal in (
         ("Masks, weights and smoothing, over the plain call", suite("options"), "plain", 2),
         ("Sigmoid, tanh and swish from 10⁷ elements, over the floor", streaming, "floor", 1.25),
-        ("A forward call on 50 elements, over `np.tanh`", forward, "np.tanh", 1),
-        ("A backward call on 50 elements, over `np.tanh`", backward, "np.tanh", 1),
+        ("An activation on 50 elements, over `np.tanh`", is_activation, "np.tanh", 1),
+        ("Any other call on 50 elements, over it", lambda c: not is_activation(c), "np.tanh", 1),
         ("Any call, over the NumPy one-liner", having(), "NumPy", 1),
         ("Awkward data, over ordinary data", suite("awkward"), "ordinary", 1.5),
         ("Ten times the elements, over the time before", suite("large"), "a tenth", 12),

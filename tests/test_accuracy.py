@@ -45,6 +45,13 @@ def test_extreme_inputs(name, dtype):
     assert not result[(x == 0) & (rounded == 0)].any()
 
 
+@pytest.mark.parametrize("name", ["gelu", "gelu_derivative"])
+def test_every_float32_where_the_tail_is_barely_normal(name):
+    """A term that underflows on the way spoils so few of these that a sample would miss it."""
+    x = np.arange(*np.float32([-12.75, -13.5]).view(np.uint32), dtype=np.uint32).view(np.float32)
+    check(name, x, getattr(cyact, name)(x), true_values(name, x))
+
+
 @every_function
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 def test_every_half_precision_input_is_within_one_ulp(name, dtype):

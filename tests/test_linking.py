@@ -1,6 +1,7 @@
 """cyact.scalar and cyact.kernels, from a module that is compiled against them."""
 
 import sys
+from ctypes import PYFUNCTYPE, c_char_p, c_int, c_ssize_t, c_void_p, py_object, pythonapi
 from functools import cache, partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from consumers import BUILDING_BLOCKS, EVERY_BUILD, FORMS, ROLES, build, load, s
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cyact
+from cyact import kernels
 from cyact._exports import ELEMENT_LOSSES, ROW_EXPORTS
 
 pytest.importorskip("setuptools")
@@ -231,6 +233,22 @@ def test_an_activation_refuses_bad_arguments(
     with pytest.raises(ValueError, match=message):
         consumer.kernel(name, memory[:10], memory[grad], memory[out], parameters)
     assert_array_equal(memory, np.arange(50))
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax", "softmax_backward"])
+def test_empty_rows_need_no_memory(name):
+    capsule = kernels.__pyx_capi__[f"{name}_f32"]
+    label = PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", pythonapi))(capsule)
+    find = PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", pythonapi))
+    arrays = label.count(b"float")
+    function = PYFUNCTYPE(c_int, *[c_void_p] * arrays, c_ssize_t, c_ssize_t)(find(capsule, label))
+    assert function(*[None] * arrays, 3, 0) == 0
+
+
+def test_one_ignored_label_among_more_than_float32_can_count(consumer):
+    scores, labels = np.zeros((2**24 + 4, 1), np.float32), np.zeros(2**24 + 4, np.int64)
+    scores[5], labels[5] = np.nan, -100
+    assert consumer.rows("cross_entropy", *[scores] * 4, labels, scores[:, 0]) == 0
 
 
 def test_kernels_run_and_raise_in_prange(consumer, rng):

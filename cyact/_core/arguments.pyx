@@ -2,7 +2,6 @@
 
 import sys
 from collections import deque
-from functools import lru_cache
 from numbers import Real
 
 import numpy as np
@@ -55,9 +54,11 @@ cdef Format format_of(cnp.dtype dtype) noexcept:
     return FORMATS
 
 
-@lru_cache(maxsize=64)
-def is_foreign(kind):
-    return any([f"{base.__module__}.".startswith(FOREIGN_PACKAGES) for base in kind.__mro__])
+cdef bint is_foreign(value) except -1:
+    for kind in type(value).__mro__:
+        if f"{kind.__module__}.".startswith(FOREIGN_PACKAGES):
+            return True
+    return False
 
 
 cdef bint holds_mask(sequence, masked_type) except -1:
@@ -80,7 +81,7 @@ cdef cnp.ndarray converted(value, str name):
     if cnp.PyArray_IsAnyScalar(value):
         return cnp.PyArray_FROM_O(value)
     if not isinstance(value, SEQUENCES):
-        if is_foreign(type(value)):
+        if is_foreign(value):
             raise ForeignArray(f"{name} cannot be a {type(value).__name__} here")
         return np.asarray(value)
     try:
@@ -226,7 +227,7 @@ cdef bint repeats_items(cnp.ndarray array) noexcept:
 
 cdef cnp.ndarray checked_out(out, int ndim, const cnp.npy_intp* shape):
     if not cnp.PyArray_CheckExact(out):
-        if is_foreign(type(out)):
+        if is_foreign(out):
             raise ForeignArray(f"out cannot be a {type(out).__name__} here")
         if not cnp.PyArray_Check(out):
             raise TypeError(f"out must be a NumPy array; got a {type(out).__name__}")

@@ -44,6 +44,7 @@ cdef inline void plan_interleaved(RowJob* job, bint all_ready) noexcept nogil:
     # Rows beyond the whole steps are a panel of their own, so the others can stay where they are.
     cdef Py_ssize_t body = job.run // LANES * LANES, entries = job.entries.size
     cdef Py_ssize_t most = MOST_TALL if all_ready and entries > TALL else MOST_ACROSS
+    job.run_body = body
     job.panel_rows = whole_steps(ceil_divide(body, ceil_divide(body, most))) if body else job.run
     job.panels_per_run = ceil_divide(body, job.panel_rows) + (body < job.run)
     job.piece_entries = min(max(TALL_PIECE * MOST_ACROSS // job.panel_rows, TALL_PIECE), MOST_STEPS)
@@ -83,7 +84,7 @@ cdef inline void plan(RowJob* job) noexcept nogil:
     else:
         job.panel_rows = min(job.run, min(max(fitting, 1), MOST_ALONG) if job.along
                              else min(max(fitting // LANES, 1) * LANES, MOST_ACROSS))
-        job.panels_per_run = ceil_divide(job.run, job.panel_rows)
+        job.run_body, job.panels_per_run = job.run, ceil_divide(job.run, job.panel_rows)
         job.piece_entries = MOST_STEPS * LANES
     job.panels = rows // job.run * job.panels_per_run
     cdef Py_ssize_t row_cost = entries + 4

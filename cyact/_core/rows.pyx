@@ -52,7 +52,7 @@ cdef struct Panel:
 
 
 cdef inline Py_ssize_t desk_bytes(const RowJob* job) noexcept nogil:
-    cdef Py_ssize_t size = (3 + <int>FIELDS) * job.room * 8 + (1 + <int>ROLES) * job.buffer_bytes
+    cdef Py_ssize_t size = (3 + <int>FIELDS) * job.room * 8 + <int>ROLES * job.buffer_bytes
     if job.pieces > 1:
         size += (<int>FIELDS * job.room + job.pieces * job.loops.sums * job.panel_rows) * 8
     return (size + 63) & -64
@@ -62,7 +62,7 @@ cdef inline Desk desk_of(const RowJob* job, int worker) noexcept nogil:
     cdef char* start = job.memory + worker * job.worker_bytes
     cdef Py_ssize_t line = job.room * 8
     cdef char* tile = start + (3 + <int>FIELDS) * line
-    cdef char* end = tile + (1 + <int>ROLES) * job.buffer_bytes
+    cdef char* end = tile + <int>ROLES * job.buffer_bytes
     return Desk(<Py_ssize_t*>start, <double*>(start + line), start + 2 * line, start + 3 * line,
                 tile, end, <double*>(end + <int>FIELDS * line))
 
@@ -237,7 +237,7 @@ cdef void run_in_pieces(Panel* panel) noexcept nogil:
 
 cdef inline void find_panel(Panel* panel, Py_ssize_t index) noexcept nogil:
     cdef const RowJob* job = panel.job
-    cdef Py_ssize_t body = job.run // LANES * LANES if job.interleaved else job.run
+    cdef Py_ssize_t body = job.run_body
     cdef Py_ssize_t line = index // job.panels_per_run if index >= job.panels_per_run else 0
     cdef Py_ssize_t start = min((index - line * job.panels_per_run) * job.panel_rows, body)
     panel.first_row = line * job.run + start
@@ -299,7 +299,7 @@ cdef int run_rows(
     arrange(&job.entries, job.operands, LABELS, FIRST, ndim, shape, axes)
     if total:
         total[0] = 0
-    if not job.rows.size:
+    if not job.rows.size or not (job.entries.size or total or job.operands[<int>ROW_RESULTS].data):
         return 0
     cdef bint extended = (job.settings[<int>SHRINK] != 1 or job.settings[<int>HEAT] != 1
                           or job.operands[<int>HESSIAN].data)

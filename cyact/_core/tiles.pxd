@@ -35,6 +35,7 @@ cdef struct RowJob:
     Py_ssize_t panel_rows
     Py_ssize_t panels_per_run
     Py_ssize_t run
+    Py_ssize_t run_body  # The rest of a run is a panel of its own.
     Py_ssize_t panels
     Py_ssize_t panels_per_task
     Py_ssize_t piece_entries

@@ -1,6 +1,6 @@
 """Lays a piece of some rows out as a tile for the row passes, and writes its results back.
 
-A tile's memory is a scratch buffer, then a buffer for each role.
+A tile's memory is a buffer for each role. RESULT's is scratch, since it shares FIRST's.
 """
 
 from cython cimport floating
@@ -45,7 +45,7 @@ cdef inline Grid buffered(
     const RowJob* job, const Tile* tile, char* memory, int role
 ) noexcept nogil:
     # Every pass works in place, so RESULT shares FIRST's buffer and less of the cache is used.
-    memory += (1 + (FIRST if role == RESULT else role)) * job.buffer_bytes
+    memory += (FIRST if role == RESULT else role) * job.buffer_bytes
     return buffer_grid(tile, memory, item_bytes(job.precision))
 
 
@@ -220,7 +220,7 @@ cdef void load_tile(
         else:
             tile.grids[role] = buffered(job, tile, memory, role)
             if roles >> role & 1:
-                stage(job, tile, role, first_row, memory)
+                stage(job, tile, role, first_row, memory + <int>RESULT * job.buffer_bytes)
 
     if job.filtering == MASKED:
         if roles >> FIRST & 1:
@@ -245,4 +245,4 @@ cdef void store_tile(
         mask(job, tile, RESULT, tile.grids[<int>RESULT], job.loops.absent_result)
     for role in range(<int>RESULT, <int>HESSIAN + 1):
         if job.operands[role].data and not lies_ready(job, tile, role):
-            stage(job, tile, role, first_row, memory)
+            stage(job, tile, role, first_row, memory + <int>RESULT * job.buffer_bytes)

@@ -26,7 +26,7 @@ cdef double count_labels(
     for i in range(n):
         counted += labels[i] != ignored
         fine += (labels[i] != ignored) & (<uint64_t>labels[i] < <uint64_t>classes)
-    return counted if fine == counted else NAN
+    return <double>counted if fine == counted else NAN
 
 
 cdef double label_weights_loop(

@@ -18,7 +18,7 @@ ctypedef double (*ElementLoop)(
 ) noexcept nogil
 
 
-cdef struct Labelling:  # The parameters of the loops over labels.
+cdef struct Labelling:  # The parameters of the loop that weighs labels.
     double classes
     double ignored
     const double* class_weights  # May be NULL.
@@ -56,7 +56,7 @@ cdef enum Field:  # The state of a row operation. Each field has a value for eac
     PEAK  # The largest entry.
     SUM  # The main sum. For logarithms it leaves out a peak's 1 in some lanes...
     PEAKS  # ...which are counted here.
-    COST  # The label's score, or Σ target·(peak − score).
+    COST  # The label's score, or Σ target·(peak − score). Once settled, the gradient there.
     MASS  # Σ target
     MASS_OFF_PEAK
     WEIGHT  # The row's sample weight, or prelu's alpha.

@@ -31,7 +31,9 @@ cdef inline floating lifted_bell(floating factor, floating a, floating slope) no
     cdef floating lost = product_error(quarter, twice) + product_error(slope, squashed(a))
     r = mul_add(k, minus_ln2_low(a), r if HAS_FMA else r + lost)
     cdef floating scaled = factor * octave_power(exponent, 16)
-    return mul_add(scaled, expm1_reduced(r), scaled)
+    if HAS_FMA:  # Scaling first is quicker. Without FMA, the smaller term might then underflow.
+        return mul_add(scaled, expm1_reduced(r), scaled)
+    return mul_add(factor, expm1_reduced(r), factor) * octave_power(exponent, 16)
 
 
 cdef inline floating gelu(floating x) noexcept nogil:
