@@ -39,7 +39,7 @@ PACKED = re.compile(r"v?(?!mov)\w+p[sd] |v?p(?!ush|op|refetch)\w+ |\w+ +(v\d+\.\
 # Data is contiguous, so a gather means that the compiler vectorised the wrong loop of a nest.
 CALL_OR_GATHER = re.compile(r"(call|bl|blr|vp?(gather|scatter)\w+) ")
 JUMP = re.compile(r"(?:j\w+|b|b\.\w+|[ct]bn?z) .*?\b([0-9a-f]+) <")
-NO_FALL_THROUGH = re.compile(r"(jmp|b|br|ret|ud2)\b")
+NO_FALL_THROUGH = re.compile(r"(jmp|b|br|ret|ud2)( |$)")
 
 Code = dict[int, str]  # Instructions by address.
 

@@ -25,19 +25,16 @@ cdef inline floating half_root(floating x, double b) noexcept nogil:
     return half if half > root else root
 
 
-cdef inline floating half_sum(floating x, double b) noexcept nogil:
-    return mul_add(magnitude(x), <floating>0.5, half_root(x, b))
-
-
 cdef inline floating squareplus(floating x, double b) noexcept nogil:
-    # The value at −|x| is b / (4·half_sum), which does not cancel.
-    return mul_add(<floating>b / half_sum(x, b), <floating>0.25, at_least(x, 0))
+    # The value at −|x| is b / (2·(√(x² + b) + |x|)), which does not cancel.
+    cdef floating half_sum = mul_add(magnitude(x), <floating>0.5, half_root(x, b))
+    return mul_add(<floating>b / half_sum, <floating>0.25, at_least(x, 0))
 
 
 cdef inline floating squareplus_derivative(floating x, double b) noexcept nogil:
-    # At −|x| it is b / (8·half_root·half_sum), scaled so that it vanishes before they overflow.
-    cdef floating scale = <floating>0.00390625 / square_root(<floating>b)
-    cdef floating left = <floating>1.9073486328125e-06 / (
-        half_root(x, b) * scale * (half_sum(x, b) * scale)
-    )
+    # At −|x| it is 1 / (2·(q + a·√q)), with a = |x| / √b and q = a² + 1. Here a is 2^8 times too
+    # small, so that q does not overflow before the result has vanished.
+    cdef floating a = magnitude(x) * (<floating>0.00390625 / square_root(<floating>b))
+    cdef floating q = horner(a, a, 0.0000152587890625)
+    cdef floating left = <floating>0.00000762939453125 / mul_add(a, square_root(q), q)
     return choose(x > <floating>0, <floating>1 - left, left)

@@ -83,6 +83,8 @@ cdef inline floating cubic_reduced(floating x) noexcept nogil:
                           + pick(x, -1.0817479889997765e-06, 7.068084733670861e-15))
     cdef floating smaller = mul_add(k, pick(x, 1.4485099988552706e-06, 9.271638518322508e-14),
                                     cubic_scaled(x) * lost)
+    if floating is float:  # A double's c is as good as exact.
+        smaller = mul_add(larger, <floating>2.3988323959931355e-09, smaller)
     return mul_add(larger, cubic_scaled(<floating>1), smaller)
 
 

@@ -69,9 +69,9 @@ cdef inline floating hard_sigmoid_derivative(
 ) noexcept nogil:
     # Adding the offset first would round inputs next to a kink onto it.
     cdef floating rise = stretched(x, slope)
-    if (offset == 0) | (offset == 1):  # The kink is at 0, and an underflow would land on it.
-        rise = choose((x != <floating>0) & (magnitude(rise) < <floating>1e-30),
-                      with_sign(<floating>1e-30, rise), rise)
+    # With a kink at 0, an underflow would land on it.
+    cdef floating tiny = <floating>(1e-30 if offset * (1 - offset) == 0 else 0.0)
+    rise = choose((x != <floating>0) & (magnitude(rise) < tiny), with_sign(tiny, rise), rise)
     return window(rise, -<floating>offset, <floating>1 - <floating>offset, slope)
 
 

@@ -49,19 +49,17 @@ cdef inline floating sigmoid_derivative_from_output(floating y) noexcept nogil:
 
 
 # tanh a = (e − 1) / (e + 1), with e = exp(2a) = 2^k·(c + h) / (c − h), where h is half the usual r.
-# So it is (g + h) / (g + c), with g = (2^k − 1)/2·(c + h). These find k from `rounded`, which is a,
-# or 0 to keep k at 0.
+# So it is (g + h) / (g + c), with g = (2^k − 1)/2·(c + h). At k = 0 that is just h / c.
 
-cdef inline floating half_reduced(floating a, floating rounded) noexcept nogil:
+cdef inline floating half_reduced(floating a) noexcept nogil:
     # h. Its errors count for less as k grows, so one step finds it.
-    cdef floating k = affine(rounded, 2.8853900817779268, rounder(a, -1)) - rounder(a, -1)
+    cdef floating k = affine(a, 2.8853900817779268, rounder(a, -1)) - rounder(a, -1)
     return mul_add(k, <floating>-0.34657359027997264, a)
 
 
-cdef inline floating half_growth(floating rounded) noexcept nogil:
+cdef inline floating half_growth(floating a) noexcept nogil:
     # (2^k − 1) / 2
-    cdef floating shifted = affine(rounded, 2.8853900817779268, rounder(rounded, -1))
-    return low_bits_as_exponent(shifted) - <floating>0.5
+    return low_bits_as_exponent(affine(a, 2.8853900817779268, rounder(a, -1))) - <floating>0.5
 
 
 cdef inline floating half_center(floating h) noexcept nogil:
@@ -69,14 +67,12 @@ cdef inline floating half_center(floating h) noexcept nogil:
     return horner(half_coth_series(floored_square(h)), floored_square(h), 1)
 
 
-cdef inline floating tanh_from(floating growth, floating c, floating h) noexcept nogil:
-    return mul_add(growth, c + h, h) / mul_add(growth, c + h, c)
-
-
 cdef inline floating tanh(floating x) noexcept nogil:
     cdef floating a = at_most(magnitude(x), 20)
-    cdef floating h = half_reduced(a, a)
-    return tanh_from(half_growth(a), half_center(h), h) * with_sign(<floating>1, x)
+    cdef floating h = half_reduced(a)
+    cdef floating c = half_center(h)
+    cdef floating result = mul_add(half_growth(a), c + h, h) / mul_add(half_growth(a), c + h, c)
+    return result * with_sign(<floating>1, x)
 
 
 cdef inline floating tanh_derivative(floating x) noexcept nogil:
@@ -90,19 +86,24 @@ cdef inline floating tanh_derivative_from_output(floating y) noexcept nogil:
 cdef inline floating tanh_shrink(floating x) noexcept nogil:
     # x − tanh x cancels near 0, so up to 1 it is a series, and beyond (|x| − 1) + (1 − tanh |x|).
     cdef floating a = at_most(magnitude(x), 20)
-    cdef floating h = half_reduced(a, a)
+    cdef floating h = half_reduced(a)
     cdef floating c = half_center(h)
     cdef floating far = (c - h) / mul_add(half_growth(a), c + h, c) + (magnitude(x) - <floating>1)
     return with_sign(choose(a < <floating>1, a * a * tanh_series(a * a) * a, far), x)
 
 
 cdef inline floating tanh_shrink_derivative(floating x) noexcept nogil:
-    # tanh² x. Squaring doubles an error, and with k at 0 up to |x| = 1 there is less of it.
+    # tanh² x. Squaring would double an error, so up to 1 it is h² / c² with k at 0, and beyond it
+    # comes from 1 − tanh |x|. The two share a division.
     cdef floating a = at_most(magnitude(x), 20)
-    cdef floating rounded = choose(a >= <floating>1, a, <floating>0)
-    cdef floating h = half_reduced(a, rounded)
-    cdef floating c = horner(wide_coth_series(h * h), h * h, 1)
-    return tanh_from(half_growth(rounded), c, h) * tanh_from(half_growth(rounded), c, h)
+    cdef bint far = a >= <floating>1
+    cdef floating h = choose(far, half_reduced(a), a)
+    cdef floating excess = wide_coth_series(h * h) * (h * h)
+    cdef floating c = excess + <floating>1
+    cdef floating ratio = choose(far, c - h, h * h) / choose(
+        far, mul_add(half_growth(a), c + h, c), horner(excess, excess + <floating>2, 1)
+    )
+    return choose(far, horner(ratio, ratio - <floating>2, 1), ratio)
 
 
 cdef inline floating softplus(floating x, double beta) noexcept nogil:
