@@ -17,8 +17,8 @@ cdef enum:
     MOST_ALONG = 32  # Rows in a tile whose lanes run along them...
     MOST_ACROSS = 256  # ...or across them...
     MOST_TALL = 1280  # ...or across rows that no cache holds, and that need no buffers.
-    TALL = 64
-    TALL_PIECE = 256
+    TALL = 64  # Entries beyond which interleaved rows count as such.
+    TALL_PIECE = 256  # The fewest entries in a piece of them.
     LONG_ROW = 4096  # Long enough to be a tile's only row.
 
 
