@@ -10,7 +10,7 @@ cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
 from libc.string cimport strcmp
 
-from cyact._core.isa cimport DOUBLE
+from cyact._core.isa cimport DOUBLE, SINGLE
 from cyact._core.layout cimport (
     BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, FORMATS, INT8, UINT8, describe,
 )
@@ -167,7 +167,7 @@ cdef cnp.dtype float_dtype(cnp.ndarray array):
     cdef Format format = format_of(array.descr)
     if format == FLOAT16 or format == BFLOAT16:
         return cnp.PyArray_DescrFromType(array.descr.type_num)
-    return <cnp.dtype>WORKING_DTYPES[<int>(format != FLOAT32)]
+    return working_dtype(SINGLE if format == FLOAT32 else DOUBLE)
 
 
 cdef cnp.dtype loss_dtype(cnp.ndarray scores):
@@ -176,7 +176,7 @@ cdef cnp.dtype loss_dtype(cnp.ndarray scores):
 
 
 cdef object scalar_at(void* value, Precision precision):
-    return scalar_from(value, <cnp.dtype>WORKING_DTYPES[<int>precision], NULL)
+    return scalar_from(value, working_dtype(precision), NULL)
 
 
 cdef object new_scalar(double value, Precision precision):

@@ -5,7 +5,7 @@ import numpy as np
 cimport numpy as cnp
 from cython cimport floating
 
-from cyact._core.arguments cimport precision_of
+from cyact._core.arguments cimport precision_of, size_of
 from cyact._core.cyact_pool cimport run_tasks, thread_limit
 from cyact._core.isa cimport SINGLE, Precision
 from cyact._core.layout cimport ceil_divide
@@ -46,8 +46,8 @@ cdef void add_task(void* argument, Py_ssize_t index, int worker) noexcept nogil:
 
 cdef void add_to_rows(cnp.ndarray rows, cnp.ndarray addend) noexcept:
     # `rows` is a whole number of runs, each as long as the addend.
-    cdef Addition job = Addition(rows.data, addend.data, cnp.PyArray_SIZE(rows),
-                                 cnp.PyArray_SIZE(addend), precision_of(rows.descr))
+    cdef Addition job = Addition(rows.data, addend.data, size_of(rows), size_of(addend),
+                                 precision_of(rows.descr))
     with nogil:
         run_tasks(add_task, &job, ceil_divide(job.entries, TASK_ENTRIES), thread_limit(),
                   job.entries)
@@ -64,7 +64,7 @@ cdef inline void add_columns(
 
 cdef int add_up_rows(cnp.ndarray rows, cnp.ndarray totals) except -1:
     # The totals are float64. BLAS adds a large chunk up, since its threads are at hand.
-    if cnp.PyArray_SIZE(rows) > TASK_ENTRIES:
+    if size_of(rows) > TASK_ENTRIES:
         rows = np.ones((1, rows.shape[0]), rows.descr) @ rows
     if precision_of(rows.descr) == SINGLE:
         add_columns(<float*>rows.data, rows.shape[0], rows.shape[1], <double*>totals.data)

@@ -9,7 +9,8 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, isnan
 
 from cyact._core.arguments cimport (
-    as_array, is_dense, loss_dtype, new_scalar, precision_of, result_array, shape_of, working_dtype,
+    as_array, is_dense, loss_dtype, new_scalar, precision_of, result_array, shape_of, size_of,
+    working_dtype,
 )
 from cyact._core.columns cimport add_to_rows, add_up_rows
 from cyact._core.isa cimport Precision
@@ -36,7 +37,7 @@ QUIET.run(np.seterr, all="ignore")
 
 cdef cnp.ndarray product(cnp.ndarray left, cnp.ndarray right, cnp.ndarray out):
     # np.dot starts sooner than np.matmul, but clears its output first.
-    if cnp.PyArray_SIZE(out) < SMALL and cnp.PyArray_IS_C_CONTIGUOUS(out):
+    if size_of(out) < SMALL and cnp.PyArray_IS_C_CONTIGUOUS(out):
         return <cnp.ndarray>dot(left, right, out)
     return np.matmul(left, right, out)
 
