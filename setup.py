@@ -55,12 +55,12 @@ def math_module(name: str) -> str:
     for path in sorted(PACKAGE.glob("_math/*.pxd")):
         if re.search(rf"^cdef inline floating {name}\(", path.read_text("utf-8"), re.MULTILINE):
             return path.stem
-    raise LookupError(f"{name} is in cyact/_table.py, but no file in cyact/_math defines it")
+    raise LookupError(f"{name} is in cyact/_spec.py, but no file in cyact/_math defines it")
 
 
 def render_templates() -> None:
     context = {"names": names, "doubles": doubles, "math_module": math_module}
-    for tables in "_table.py", "_exports.py", "_loops/formulas.py":
+    for tables in "_spec.py", "_kernels/formulas.py":
         context.update(runpy.run_path(str(PACKAGE / tables)))
     for template in PACKAGE.rglob("*.in"):
         renderer = Tempita.Template(template.read_text("utf-8"), name=str(template))
@@ -73,7 +73,7 @@ def render_templates() -> None:
 
 
 def extensions() -> list[Extension]:
-    slowest_first = sorted(PACKAGE.rglob("*.pyx"), key=lambda p: (p.parent.name != "_loops", p))
+    slowest_first = sorted(PACKAGE.rglob("*.pyx"), key=lambda p: (p.parent.name != "_kernels", p))
     return [
         Extension(
             ".".join(source.with_suffix("").parts),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-from cyact._table import ACTIVATIONS, FROM_OUTPUT
+from cyact._spec import ACTIVATIONS, FROM_OUTPUT
 
 from .cell import ATTENTION, HALVES, LARGE, LOSSES, Cell
 

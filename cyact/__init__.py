@@ -4,30 +4,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 try:
-    from cyact._api import runtime
+    from cyact._runtime import settings, threadpool_hook
 except ImportError as error:
-    if not (error.name or "").startswith("cyact._core"):
+    if not (error.name or "").startswith("cyact._runtime"):
         raise
     raise ImportError(
         f"The cyact in {__path__[0]} is not built. Run `pip install -e .` in the checkout, or "
         "start Python in another folder to use an installed cyact."
     ) from None
 
-from cyact._api import activations, gates, losses, output_layer, threadpool_hook
-from cyact._api import softmax as softmax_family
-from cyact._api.activations import *
-from cyact._api.gates import *
-from cyact._api.losses import *
-from cyact._api.output_layer import *
-from cyact._api.runtime import *
-from cyact._api.softmax import *
+from cyact._ops import activations, gates, losses, output_layer
+from cyact._ops import softmax as softmax_family
+from cyact._ops.activations import *
+from cyact._ops.gates import *
+from cyact._ops.losses import *
+from cyact._ops.output_layer import *
+from cyact._ops.softmax import *
+from cyact._runtime.settings import *
 
 if TYPE_CHECKING:
     from cyact import reference
-    from cyact._api.registry import Activation, get, names
-    from cyact._tools import check_derivative, compare, diagnose, gradient_flow, plot, recommend
+    from cyact._diagnostics import (
+        check_derivative,
+        compare,
+        diagnose,
+        gradient_flow,
+        plot,
+        recommend,
+    )
+    from cyact._ops.registry import Activation, get, names
 
-__version__ = runtime.VERSION
+__version__ = settings.VERSION
 
 __all__ = ["Activation", "get", "names", "reference"]
 __all__ += ["check_derivative", "compare", "diagnose", "gradient_flow", "plot", "recommend"]
@@ -35,9 +42,9 @@ __all__ += activations.__all__
 __all__ += gates.__all__
 __all__ += losses.__all__
 __all__ += output_layer.__all__
-__all__ += runtime.__all__
+__all__ += settings.__all__
 __all__ += softmax_family.__all__
-del activations, gates, losses, output_layer, runtime, softmax_family, threadpool_hook
+del activations, gates, losses, output_layer, settings, softmax_family, threadpool_hook
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 
@@ -47,7 +54,7 @@ if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of 
             return import_module("cyact.reference")
         if name not in __all__:
             raise AttributeError(f"module 'cyact' has no attribute {name!r}")
-        module = "_api.registry" if name in ("Activation", "get", "names") else "_tools"
+        module = "_ops.registry" if name in ("Activation", "get", "names") else "_diagnostics"
         return getattr(import_module(f"cyact.{module}"), name)
 
 

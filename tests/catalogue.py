@@ -4,7 +4,7 @@ import numpy as np
 from drawing import ROWS, normal
 
 from cyact import reference
-from cyact._table import FROM_OUTPUT
+from cyact._spec import FROM_OUTPUT
 
 LOSSES = ["squared_error", "logistic_loss", "cross_entropy"]
 LOSS_FUNCTIONS = [

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from cyact import _exports as exports
-from cyact import _table as table
+from cyact import _spec as exports
+from cyact import _spec as table
 
 EVERY_BUILD = os.environ.get("CYACT_TEST_BUILDS") == "1"
 slow = pytest.mark.skipif(not EVERY_BUILD, reason="set CYACT_TEST_BUILDS=1 to run")

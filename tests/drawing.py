@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cyact._table import ACTIVATIONS
+from cyact._spec import ACTIVATIONS
 
 
 def pick(rng, *choices):

@@ -10,7 +10,7 @@ from support import assert_close, assert_same_bits
 
 import cyact
 from cyact import reference
-from cyact._table import ALIASES, FROM_OUTPUT
+from cyact._spec import ALIASES, FROM_OUTPUT
 
 every_activation = pytest.mark.parametrize("name", ROWS)
 with_parameters = pytest.mark.parametrize("name", [n for n in ROWS if ROWS[n].slope_parameters])

@@ -8,7 +8,7 @@ from support import assert_close, assert_same_bits, parts
 
 import cyact
 from cyact import reference
-from cyact._table import all_forms
+from cyact._spec import all_forms
 
 every_function = pytest.mark.parametrize("name", FUNCTIONS)
 every_kind = pytest.mark.parametrize("name", ONE_OF_EACH_KIND)

@@ -19,7 +19,7 @@ float elsewhere(float);
 extern volatile float unknown;
 #define LOOP(value) for (long start = 0; start < n; start += 16) \\
     _Pragma("omp simd") for (long i = 0; i < 16; i++) x[start + i] = value;
-void __pyx_fuse_0__pyx_f_5cyact_6_loops_6avx512_scale_loop(float* x, long n, float factor) {
+void __pyx_fuse_0__pyx_f_5cyact_8_kernels_6avx512_scale_loop(float* x, long n, float factor) {
     if (factor == 1) { LOOP(x[start + i] + 3) } else { LOOP(SECOND) }
 }
 """

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import cyact
-from cyact._table import ACTIVATIONS
+from cyact._spec import ACTIVATIONS
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

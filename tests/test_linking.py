@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cyact
 from cyact import kernels
-from cyact._exports import ELEMENT_LOSSES, ROW_EXPORTS
+from cyact._spec import ELEMENT_LOSSES, ROW_EXPORTS
 
 pytest.importorskip("setuptools")
 

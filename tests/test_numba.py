@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cyact
-from cyact._table import all_forms
+from cyact._spec import all_forms
 
 numba = pytest.importorskip("numba")
 
@@ -291,7 +291,7 @@ def test_what_is_not_supported_is_a_typing_error(expression, message):
 def test_the_translator_refuses_what_it_does_not_know(body):
     from llvmlite import ir
 
-    from cyact._interop.numba_extension import source, translation
+    from cyact._bindings.numba_extension import source, translation
 
     def translate(body):
         definition = source.parse("cyact.scalar", "floating", "f", "floating x", f"    {body}\n")
@@ -332,9 +332,9 @@ def test_prange_and_the_cache_across_an_upgrade(tmp_path):
 
     # The next release has the extension under another name, and its table in another order.
     package = shutil.copytree(Path(cyact.__file__).parent, tmp_path / "cyact")
-    (package / "_interop/numba_extension").rename(package / "_interop/moved")
-    (package / "_interop/numba_extension.py").write_text("from .moved import register")
-    with (package / "_table.py").open("a", encoding="utf-8") as table:
+    (package / "_bindings/numba_extension").rename(package / "_interop/moved")
+    (package / "_bindings/numba_extension.py").write_text("from .moved import register")
+    with (package / "_spec.py").open("a", encoding="utf-8") as table:
         table.write("ACTIVATIONS = ACTIVATIONS[::-1]\n")
     assert run_script(tmp_path, NUMBA_CACHE_DIR="cache").stdout.splitlines() == [error, "1"]
 

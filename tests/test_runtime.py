@@ -8,7 +8,7 @@ import pytest
 from support import run_python
 
 import cyact
-from cyact._api.runtime import cpu_quotas
+from cyact._runtime.settings import cpu_quotas
 
 
 def default_threads(ours=None, openmp=None, before=""):

@@ -125,7 +125,7 @@ check_aarch64() {
     PYTHONPATH=$here/site qemu-aarch64 -L /usr/aarch64-linux-gnu "$here/python/bin/python" \
         -P -m pytest -q tests/test_{known_values,accuracy,softmax,losses}.py
     OBJDUMP=aarch64-linux-gnu-objdump "$bin/python" tools/check_vectorised.py \
-        "$here"/site/cyact/_loops/*.so
+        "$here"/site/cyact/_kernels/*.so
 }
 
 check_windows() {
@@ -133,7 +133,7 @@ check_windows() {
     foreign_python win-64 win_amd64
     CC=x86_64-w64-mingw32-gcc CFLAGS="-DMS_WIN64 -I$here/python/include" \
         cross_build mingw-x86_64 --library-dirs "$here/python" --libraries "python${version/./}"
-    x86_64-w64-mingw32-objdump -p "$here/site/cyact/_loops/avx512.so" | grep PyInit_avx512
+    x86_64-w64-mingw32-objdump -p "$here/site/cyact/_kernels/avx512.so" | grep PyInit_avx512
 }
 
 check_workflows() {

@@ -5,7 +5,7 @@
 
 Nothing is run, so AVX-512 is checked on any CPU. It needs GNU objdump (or set OBJDUMP) and SciPy.
 
-Every function of cyact/_loops is hot unless it is listed here. A hot function must have an
+Every function of cyact/_kernels is hot unless it is listed here. A hot function must have an
 innermost loop that uses the widest registers, and none that computes on single floats or calls.
 """
 
@@ -54,7 +54,7 @@ def disassemble(binary: Path) -> list[Function]:
     """The functions that Cython made from cdef functions."""
     command = [os.environ.get("OBJDUMP", "objdump"), "-d", "--no-show-raw-insn", str(binary)]
     listing = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    heading = r"<(?:__pyx_fuse_(\d+))?__pyx_f_5cyact_6_loops_\d+[a-z0-9]+_(\w+)[\w.]*>:\n"
+    heading = r"<(?:__pyx_fuse_(\d+))?__pyx_f_5cyact_8_kernels_\d+[a-z0-9]+_(\w+)[\w.]*>:\n"
     return [
         Function(name, {"0": "[float]", "1": "[double]"}.get(fused, ""), instructions(body))
         for fused, name, body in re.findall(heading + r"((?:.+\n)+)", listing)
@@ -122,7 +122,7 @@ def faults(binary: Path) -> list[str]:
 
 
 def installed_builds() -> list[Path]:
-    folder = Path(find_spec("cyact").origin).with_name("_loops")
+    folder = Path(find_spec("cyact").origin).with_name("_kernels")
     return sorted(folder.glob(f"*{EXTENSION_SUFFIXES[0]}")) or sys.exit(f"{folder} is not built")
 
 

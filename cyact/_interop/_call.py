@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from cyact._api.gates import _slopes
+from cyact._ops.gates import _slopes
 
 Shape = tuple[int, ...]
 

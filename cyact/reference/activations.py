@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._table import ACTIVATIONS, ALIASES, FROM_OUTPUT, Parameter
+from .._spec import ACTIVATIONS, ALIASES, FROM_OUTPUT, Parameter
 from . import formulas
 from ._arrays import Array, narrow, parameter, quietly, result_dtype, times, widen
 

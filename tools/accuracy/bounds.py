@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from cyact._table import ACTIVATIONS
+from cyact._spec import ACTIVATIONS
 
 Array = NDArray[Any]
 

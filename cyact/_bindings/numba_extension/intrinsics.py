@@ -1,0 +1,118 @@
+"""What the compiled functions are made of: the inlined math, and calls to _bindings/from_numba.pyx."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import box, intrinsic, models, register_model
+from numba.np.numpy_support import as_dtype
+
+from .source import find
+from .translation import translate
+
+WORD, POINTER, STATUS = cgutils.intp_t, cgutils.voidptr_t, ir.IntType(32)
+
+
+class Message(types.Opaque):
+    """A reference to a Python string, which compiled code can only raise."""
+
+
+MESSAGE = Message("cyact.Message")
+register_model(Message)(models.OpaqueModel)
+box(Message)(lambda kind, reference, context: reference)
+
+
+def symbol_of(name: str) -> str:
+    """What compiled code calls a public function. Unlike an address, this can be cached."""
+    return f"cyact_function_{name}"
+
+
+def scalar_math(name: str) -> Any:
+    """The function of cyact.scalar, taking a tuple of its arguments."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        triple, _, features = context.codegen().magic_tuple()
+        fma = triple.startswith(("aarch64", "arm64")) or "+fma" in features.split(",")
+        values = cgutils.unpack_tuple(builder, arguments[0])
+        function = translate(builder.module, find("cyact.scalar", name), values[0].type, fma)
+        return builder.call(function, values)
+
+    return intrinsic(lambda typing, values: (values[0](values), generate))
+
+
+class _Packer:
+    """Lays out the structs of from_numba.pyx on the stack."""
+
+    def __init__(self, context: Any, builder: Any) -> None:
+        self.context, self.builder = context, builder
+
+    def pointer(self, value: ir.Value) -> ir.Value:
+        return self.builder.bitcast(cgutils.alloca_once_value(self.builder, value), POINTER)
+
+    def struct(self, *fields: ir.Value) -> ir.Value:
+        return self.pointer(cgutils.make_anonymous_struct(self.builder, fields))
+
+    def numbers(self, kind: Any, value: ir.Value, item: Any) -> ir.Value:
+        items = zip(cgutils.unpack_tuple(self.builder, value, len(kind)), kind, strict=True)
+        return self.struct(*(self.context.cast(self.builder, *pair, item) for pair in items))
+
+    def view(self, kind: Any, value: ir.Value) -> ir.Value:
+        if kind == types.none:
+            return POINTER(None)
+        if not isinstance(kind, types.Array):
+            data = self.pointer(self.context.get_value_as_data(self.builder, kind, value))
+            number = as_dtype(types.unliteral(kind)).num
+            return self.struct(data, WORD(number), WORD(0), POINTER(None), POINTER(None))
+        array = self.context.make_array(kind)(self.context, self.builder, value)
+        shape, strides = self.pointer(array.shape), self.pointer(array.strides)
+        number = as_dtype(kind.dtype).num
+        return self.struct(array.data, WORD(number), WORD(kind.ndim), shape, strides)
+
+    def call(self, name: str, real: Any, kinds: Any, packed: ir.Value) -> ir.Value:
+        arguments = list(zip(kinds, cgutils.unpack_tuple(self.builder, packed), strict=True))
+        *arrays, parameters, (axes_kind, axes), (_, flags) = arguments
+        all_axes = axes_kind == types.none
+        return self.struct(
+            self.context.get_c_value(self.builder, ir.IntType(8), symbol_of(name)),
+            WORD(int(real == types.float64)),
+            *(self.view(*array) for array in arrays),
+            self.numbers(*parameters, types.float64),
+            POINTER(None) if all_axes else self.numbers(axes_kind, axes, types.intp),
+            WORD(0 if all_axes else len(axes_kind)),
+            *(self.builder.zext(flag, WORD) for flag in cgutils.unpack_tuple(self.builder, flags)),
+        )
+
+    def invoke(self, symbol: str, returns: ir.Type, call: ir.Value, answer: ir.Value) -> ir.Value:
+        signature = ir.FunctionType(returns, [POINTER, POINTER])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, symbol)
+        return self.builder.call(function, [call, self.builder.bitcast(answer, POINTER)])
+
+
+# These two take a call as (x, grad, where, out, parameters, axes, the flags that end a Call).
+
+
+def runner(name: str, real: Any) -> Any:
+    """Makes a call, and returns its status and the error's message."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        packer = _Packer(context, builder)
+        call = packer.call(name, real, signature.args[0], arguments[0])
+        message = cgutils.alloca_once_value(builder, POINTER(None))
+        status = packer.invoke("cyact_run", STATUS, call, message)
+        return context.make_tuple(builder, signature.return_type, [status, builder.load(message)])
+
+    return intrinsic(lambda typing, call: (types.Tuple([types.int32, MESSAGE])(call), generate))
+
+
+def shaper(name: str, real: Any, ndim: int) -> Any:
+    """Returns the shape of a reduction's result."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        packer = _Packer(context, builder)
+        call = packer.call(name, real, signature.args[0], arguments[0])
+        shape = cgutils.alloca_once_value(builder, ir.ArrayType(WORD, ndim)(None))
+        packer.invoke("cyact_reduced_shape", ir.VoidType(), call, shape)
+        return builder.load(shape)
+
+    return intrinsic(lambda typing, call: (types.UniTuple(types.intp, ndim)(call), generate))

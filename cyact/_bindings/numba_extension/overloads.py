@@ -1,0 +1,124 @@
+"""Writes the function that Numba compiles for a call, given the types of its arguments."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from cyact._spec import Parameter
+
+from . import intrinsics
+from .arguments import check, is_array, ndim_of, working_type
+
+# check_parameter's rules, which a loop over scalars cannot afford to call.
+_DOMAINS = {
+    "real": "abs(real({name})) < np.inf",
+    "positive": "tiny <= real({name}) < np.inf",
+    "nonnegative": "0 <= {name} and real({name}) < np.inf",
+    "ordered": "real({previous}) <= real({name}) < np.inf",
+}
+# A temperature is never rounded to the working precision.
+_TEMPERATURE = "0 < temperature < np.inf"
+
+# With constant parameters the test folds away. With others, LLVM moves it out of the loop.
+_CHECK = """
+    if not ({valid}):
+        result = real(0)
+        raise ValueError(run({call})[1])"""
+_ON_SCALARS = """
+    return scalar_math(({inputs}, {parameters}))"""
+_ON_ARRAYS = """
+    result = {result}
+    status, message = run({call})
+    if status == 1:
+        raise ValueError(message)
+    if status == 2:
+        raise AxisError(message)
+    if status:
+        raise MemoryError
+    return {returned}"""
+
+
+class Overload(NamedTuple):
+    """A public function that compiled code can call."""
+
+    public: Callable[..., Any]
+    loops: str
+    inputs: tuple[str, ...]
+    parameters: tuple[Parameter, ...]
+    by_rows: bool = False
+    reduces: bool = False
+
+    def implement(self, given: dict[str, Any]) -> Callable[..., Any]:
+        """The function to compile. `given` has the type of each argument that was passed."""
+        name = self.public.__name__
+        check(name, given)
+        kinds = [given[each] for each in self.inputs]
+        real = working_type(kinds)
+        inputs = [each if is_array(given[each]) else f"real({each})" for each in self.inputs]
+        parameters = "".join(f"np.float64({each.name}), " for each in self.parameters)
+        valid, axes, ndim = self._validity(given), self._axes(given), self._result_ndim(given)
+        has_out = is_array(given.get("out"))
+        # Numba's cache imports the module that __name__ gives, so that has to outlive upgrades.
+        scope: dict[str, Any] = {"__name__": "cyact", "np": np, "real": real}
+        scope |= {"run": intrinsics.runner(name, real), "AxisError": np.exceptions.AxisError}
+        scope["tiny"] = np.finfo(real.name).tiny
+
+        def call(out: str) -> str:
+            x, grad, *_ = *inputs, "None"
+            where = "where" if self.by_rows else "None"
+            keepdims = "keepdims" if self.reduces else "False"
+            flags = f"bool({valid or True}), bool({keepdims}), bool({not has_out})"
+            return f"({x}, {grad}, {where}, {out}, ({parameters}), {axes}, ({flags}))"
+
+        if has_out:
+            result = "out"
+        elif self.reduces:
+            scope["shape_of"] = intrinsics.shaper(name, real, ndim)
+            result = f"np.empty(shape_of({call('None')}), real)"
+        else:
+            result = f"np.empty_like({self.inputs[0]}, real)" if ndim else "np.empty((), real)"
+
+        if self.by_rows or has_out or any(map(is_array, kinds)):
+            returned = "result" if has_out or ndim else "result[()]"
+            body = _ON_ARRAYS.format(result=result, call=call("result"), returned=returned)
+        else:
+            scope["scalar_math"] = intrinsics.scalar_math(name)
+            body = _CHECK.format(valid=valid, call=call("result")) if valid else ""
+            body += _ON_SCALARS.format(inputs=", ".join(inputs), parameters=parameters)
+        exec(f"def {name}({self._header()}):{body}", scope)
+        return scope[name]
+
+    def _header(self) -> str:
+        # Numba mishandles keyword-only parameters. The call was matched to the true signature.
+        return ", ".join(
+            each.name if each.default is each.empty else f"{each.name}={each.default!r}"
+            for each in inspect.signature(self.public).parameters.values()
+        )
+
+    def _validity(self, given: dict[str, Any]) -> str:
+        """The test of the parameters, or nothing if all have their defaults."""
+        if not any(each.name in given for each in self.parameters):
+            return ""
+        if self.by_rows:
+            return _TEMPERATURE
+        tests = [
+            _DOMAINS[each.domain].format(name=each.name, previous=self.parameters[k - 1].name)
+            for k, each in enumerate(self.parameters)
+        ]
+        return " and ".join(tests)
+
+    def _axes(self, given: dict[str, Any]) -> str:
+        if not self.by_rows:
+            return "None"
+        return "(axis,)" if isinstance(given.get("axis", types.intp), types.Integer) else "axis"
+
+    def _result_ndim(self, given: dict[str, Any]) -> int:
+        ndim, axis = ndim_of(given[self.inputs[0]]), given.get("axis", types.intp)
+        if not self.reduces or ("keepdims" in given and given["keepdims"].literal_value):
+            return ndim
+        if axis == types.none:
+            return 0
+        return max(ndim - (len(axis) if isinstance(axis, types.BaseTuple) else 1), 0)

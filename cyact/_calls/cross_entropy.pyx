@@ -1,0 +1,202 @@
+"""The Python entry point of cross-entropy."""
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport NAN
+
+from cyact._calls.arguments cimport (
+    apart_from, as_array, as_axis, as_real, attach, attach_per_row, is_integer, loss_dtype,
+    precision_of, same_shape, shape_of, size_of,
+)
+from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
+from cyact._calls.loss cimport Loss
+from cyact._engine.rows cimport start_rows
+from cyact._calls.row_call cimport one_per_row, run_on_rows
+from cyact._calls.targets cimport (
+    ONE, check_probabilities, count_labels, per_sample, same_samples, total_of_products,
+    weigh_labels,
+)
+from cyact._engine.tiles cimport LABELS, ROW_RESULTS, ROW_WEIGHTS, WEIGHED, RowJob
+from cyact._kernels.interface cimport (
+    FILTER, FIRST, GRADIENT_SCALE, HESSIAN, RESULT, SECOND, TARGET_FLOOR, TARGET_SCALE, RowLoops,
+)
+
+cnp.import_array()
+
+cdef const RowLoops* cross_entropy_loops[2][2]  # By whether the target is dense, and by precision.
+
+for dense, kind in enumerate(("labels", "targets")):
+    for precision in SINGLE, DOUBLE:
+        cross_entropy_loops[dense][precision] = <RowLoops*>find_loop(
+            f"cross_entropy_of_{kind}", precision
+        )
+
+
+cdef tuple shape_without(cnp.ndarray scores, int axis):
+    return shape_of(scores)[:axis] + shape_of(scores)[axis + 1:]
+
+
+cdef cnp.ndarray reshaped_labels(cnp.ndarray labels, cnp.ndarray scores, int axis):
+    cdef tuple given = shape_of(labels), shape = shape_of(scores)
+    cdef tuple rows = shape_without(scores, axis)
+    if not (given == shape[:axis] + (1,) + shape[axis + 1:] or same_samples(given, rows)):
+        raise ValueError(
+            f"target has shape {given}, but scores of shape {shape} need labels of shape {rows} "
+            f"or probabilities of shape {shape}"
+            + ". For binary samples use logistic_loss" * same_samples(given, shape)
+        )
+    return labels.reshape(rows)
+
+
+@cython.final
+@cython.no_gc
+cdef class CrossEntropy(Loss):
+    cdef int axis
+    cdef bint has_labels
+    cdef double ignored, smoothing
+    cdef cnp.ndarray class_weights  # They broadcast to the scores.
+
+    cdef int take(
+        self, cnp.ndarray scores, target, axis, sample_weight, class_weight, ignore_index,
+        label_smoothing, reduction,
+    ) except -1:
+        self.choose(reduction)
+        cdef int ndim = scores.ndim
+        if not ndim:
+            raise ValueError("scores must have an axis of classes; got a scalar")
+        cdef int position = as_axis(axis, ndim)
+        self.axis = position - ndim  # From the end, since the output layer merges the first axes.
+        self.smoothing = as_real(label_smoothing, "label_smoothing")
+        if not 0 <= self.smoothing <= 1:
+            raise ValueError(f"label_smoothing must lie in [0, 1]; got {label_smoothing!r}")
+        if ignore_index is not None and not is_integer(ignore_index):
+            raise TypeError(f"ignore_index must be an integer or None; got {ignore_index!r}")
+        self.ignored = NAN if ignore_index is None else as_real(ignore_index, "ignore_index")
+
+        cdef Py_ssize_t classes = scores.shape[position]
+        cdef double total = self.take_target(as_array(target, "target"), scores, position)
+        self.weights = self.class_weights = ONE
+        if sample_weight is not None:
+            rows = shape_without(scores, position)
+            weights = self.take_weights(sample_weight, "sample_weight", self.mean)[0]
+            self.weights = per_sample(weights, rows)
+            if shape_of(self.weights) != rows:
+                self.weights = np.broadcast_to(self.weights, rows)
+        if class_weight is not None:
+            self.take_class_weights(class_weight, classes)
+        cdef bint weighted = sample_weight is not None or class_weight is not None
+        self.has_factors = weighted or not self.has_labels or total < size_of(self.target)
+        if self.mean:
+            self.divisor = self.total_weight(classes) if weighted else total
+        return 0
+
+    cdef double take_target(self, cnp.ndarray target, cnp.ndarray scores, int axis) except -1:
+        # Returns the number of rows that count.
+        cdef bint fits = target.ndim == scores.ndim - 1
+        cdef double rows = 1
+        cdef int k
+        for k in range(scores.ndim - 1):
+            rows *= scores.shape[k + (k >= axis)]
+            fits = fits and target.shape[k] == scores.shape[k + (k >= axis)]
+        self.has_labels = not same_shape(target, scores) or scores.shape[axis] == 1
+        if not self.has_labels:
+            check_probabilities(target)
+            self.target = target
+            return rows
+        self.target = target if fits else reshaped_labels(target, scores, axis)
+        return count_labels(self.target, scores.shape[axis], self.ignored)
+
+    cdef int take_class_weights(self, given, Py_ssize_t classes) except -1:
+        cdef cnp.ndarray weights = self.take_weights(given, "class_weight", self.mean)[0]
+        if shape_of(weights) != (classes,):
+            raise ValueError(
+                f"class_weight has shape {shape_of(weights)}, but needs one weight for each class, "
+                f"shape {(classes,)}"
+            )
+        if self.has_labels:  # They are looked up by label.
+            weights = cnp.PyArray_FROM_OTF(weights, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+        self.class_weights = weights.reshape((classes,) + (1,) * (-1 - self.axis))
+        return 0
+
+    cdef const double* label_weights(self) noexcept:
+        return NULL if self.class_weights is ONE else <double*>self.class_weights.data
+
+    cdef double total_weight(self, Py_ssize_t classes) except? -1:
+        if self.has_labels:
+            return weigh_labels(
+                self.target, self.weights, classes, self.ignored, self.label_weights()
+            )
+        if self.class_weights is ONE:
+            return total_of_products((self.weights, ONE, ONE), self.weights)
+        weights = self.weights if self.weights is ONE else np.expand_dims(self.weights, self.axis)
+        return total_of_products((self.target, weights, self.class_weights), self.target)
+
+    cdef cnp.ndarray new_losses(self, cnp.ndarray scores):
+        cdef unsigned long long axes = 1ULL << (scores.ndim + self.axis)
+        return one_per_row(scores, axes, False, loss_dtype(scores), None)
+
+    cdef int keep_apart_from(self, cnp.ndarray gradient) except -1:
+        self.target = apart_from(self.target, gradient, False)
+        self.weights = apart_from(self.weights, gradient, False)
+        self.class_weights = apart_from(self.class_weights, gradient, False)
+        return 0
+
+    cdef double compute(
+        self, cnp.ndarray scores, cnp.ndarray target, cnp.ndarray weights, cnp.ndarray losses,
+        cnp.ndarray gradient, cnp.ndarray hessian,
+    ) except? -1:
+        cdef Precision precision = precision_of(loss_dtype(scores))
+        cdef int ndim = scores.ndim
+        cdef unsigned long long axes = 1ULL << (ndim + self.axis)
+        cdef bint dense = not self.has_labels or self.smoothing != 0
+        cdef double total = 0
+        cdef RowJob job
+        start_rows(&job, cross_entropy_loops[dense][<int>precision], precision)
+        job.settings[<int>GRADIENT_SCALE] = self.gradient_scale(precision)
+        job.ignored_label = self.ignored
+        attach(&job.operands[<int>FIRST], scores, ndim, precision, False)
+        if weights is not ONE:
+            attach_per_row(&job.operands[<int>ROW_WEIGHTS], weights, scores, axes, precision, False)
+        job.labels_suffice = not self.has_factors
+        if self.has_labels:
+            attach_per_row(&job.operands[<int>LABELS], target, scores, axes, DOUBLE, False)
+        else:
+            attach(&job.operands[<int>SECOND], target, ndim, precision, False)
+        if dense and (self.smoothing or self.class_weights is not ONE):
+            job.filtering = WEIGHED
+            job.settings[<int>TARGET_SCALE] = 1 - self.smoothing
+            job.settings[<int>TARGET_FLOOR] = self.smoothing / scores.shape[ndim + self.axis]
+            if self.class_weights is not ONE:
+                attach(&job.operands[<int>FILTER], self.class_weights, ndim, precision, False)
+        elif not dense:
+            job.label_weights = self.label_weights()
+        if gradient is not None:
+            attach(&job.operands[<int>RESULT], gradient, ndim, precision, True)
+        if hessian is not None:
+            attach(&job.operands[<int>HESSIAN], hessian, ndim, precision, True)
+        if losses is not None:
+            attach_per_row(&job.operands[<int>ROW_RESULTS], losses, scores, axes, precision, True)
+        run_on_rows(&job, scores, axes, &total if losses is None and hessian is None else NULL)
+        return total
+
+
+cdef Loss new_cross_entropy(
+    cnp.ndarray scores, target, axis, sample_weight, class_weight, ignore_index, label_smoothing,
+    reduction,
+):
+    cdef CrossEntropy loss = CrossEntropy.__new__(CrossEntropy)
+    loss.take(scores, target, axis, sample_weight, class_weight, ignore_index, label_smoothing,
+              reduction)
+    return loss
+
+
+def cross_entropy(
+    scores, target, axis, sample_weight, class_weight, ignore_index, label_smoothing, reduction,
+    int order, out,
+):
+    cdef cnp.ndarray array = as_array(scores, "scores")
+    loss = new_cross_entropy(array, target, axis, sample_weight, class_weight, ignore_index,
+                             label_smoothing, reduction)
+    return loss.answer(array, order, out)

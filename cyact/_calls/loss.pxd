@@ -1,0 +1,27 @@
+cimport numpy as cnp
+
+from cyact._runtime.isa cimport Precision
+
+
+cdef class Loss:
+    cdef cnp.ndarray target
+    cdef cnp.ndarray weights  # They broadcast to the unreduced loss.
+    cdef bint mean, unreduced
+    cdef bint has_factors  # Weights or targets scale the terms, perhaps by 0.
+    cdef double heaviest  # The largest total of any array of weights.
+    cdef double divisor  # The total weight for a mean, else 1.
+
+    cdef int choose(self, reduction) except -1
+    cdef tuple take_weights(self, value, str name, bint rescale)
+    cdef double gradient_scale(self, Precision precision) except -1
+    cdef double reduced(self, double total) noexcept
+    cdef object evaluate(self, cnp.ndarray scores, cnp.ndarray gradient)
+    cdef object answer(self, cnp.ndarray scores, int order, out)
+
+    # For each kind of loss to fill in.
+    cdef cnp.ndarray new_losses(self, cnp.ndarray scores)
+    cdef int keep_apart_from(self, cnp.ndarray gradient) except -1
+    cdef double compute(
+        self, cnp.ndarray scores, cnp.ndarray target, cnp.ndarray weights, cnp.ndarray losses,
+        cnp.ndarray gradient, cnp.ndarray hessian,
+    ) except? -1

@@ -1,0 +1,80 @@
+"""What the losses' Python entry points share.
+
+A Loss is a target and options that have been checked against a shape of scores. It is apart from
+the scores themselves so that the output layer can feed those a few samples at a time.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.float cimport FLT_MAX
+
+from cyact._calls.arguments cimport (
+    apart_from, loss_dtype, new_scalar, precision_of, result_array, returned,
+)
+from cyact._runtime.isa cimport SINGLE
+from cyact._calls.targets cimport as_weights
+
+cnp.import_array()
+
+
+@cython.no_gc
+cdef class Loss:
+    cdef int choose(self, reduction) except -1:
+        if not isinstance(reduction, str) or reduction not in ("mean", "sum", "none"):
+            raise ValueError(f"reduction must be 'mean', 'sum' or 'none'; got {reduction!r}")
+        self.mean, self.unreduced, self.divisor = reduction == "mean", reduction == "none", 1
+        return 0
+
+    cdef tuple take_weights(self, value, str name, bint rescale):
+        weights, total = as_weights(value, name, rescale)
+        self.heaviest = max(self.heaviest, total)
+        return weights, total
+
+    cdef double gradient_scale(self, Precision precision) except -1:
+        if precision == SINGLE and self.heaviest > FLT_MAX:
+            raise ValueError(
+                f"the weights add up to {self.heaviest:g}, too much for float32 scores"
+            )
+        if 0 < self.divisor < (1e-30 if precision == SINGLE else 1e-290):
+            raise ValueError(
+                f"the weights that count add up to {self.divisor:g}, too little beside the largest "
+                "weight for a mean in the scores' precision"
+            )
+        return self.reduced(1)
+
+    cdef double reduced(self, double total) noexcept:
+        return total / self.divisor if self.divisor else 0
+
+    cdef object evaluate(self, cnp.ndarray scores, cnp.ndarray gradient):
+        cdef cnp.ndarray losses = self.new_losses(scores) if self.unreduced else None
+        cdef double total = self.compute(scores, self.target, self.weights, losses, gradient, None)
+        if self.unreduced:
+            return returned(losses, None)
+        return new_scalar(self.reduced(total), precision_of(loss_dtype(scores)))
+
+    cdef object answer(self, cnp.ndarray scores, int order, out):
+        # By `order`: the loss, the loss and the gradient, or the gradient and the Hessian.
+        if order == 0:
+            return self.evaluate(scores, None)
+        cdef cnp.ndarray gradient = result_array(out, scores, loss_dtype(scores)), hessian
+        if out is not None:
+            self.keep_apart_from(gradient)
+            scores = apart_from(scores, gradient, True)
+        if order == 1:
+            return self.evaluate(scores, gradient), returned(gradient, out)
+        hessian = result_array(None, scores, gradient.descr)
+        self.compute(scores, self.target, self.weights, None, gradient, hessian)
+        return returned(gradient, None), returned(hessian, None)
+
+    cdef cnp.ndarray new_losses(self, cnp.ndarray scores):
+        raise NotImplementedError
+
+    cdef int keep_apart_from(self, cnp.ndarray gradient) except -1:
+        raise NotImplementedError
+
+    cdef double compute(
+        self, cnp.ndarray scores, cnp.ndarray target, cnp.ndarray weights, cnp.ndarray losses,
+        cnp.ndarray gradient, cnp.ndarray hessian,
+    ) except? -1:
+        # Fills the outputs that are not None, and returns the sum if `losses` and `hessian` are.
+        raise NotImplementedError

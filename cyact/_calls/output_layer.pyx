@@ -1,0 +1,209 @@
+"""The output layer: three matrix products around a loss, a few samples at a time."""
+
+from contextvars import Context
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY, isnan
+
+from cyact._calls.arguments cimport (
+    as_array, is_dense, loss_dtype, new_scalar, precision_of, result_array, shape_of, size_of,
+    working_dtype,
+)
+from cyact._calls.columns cimport add_to_rows, add_up_rows
+from cyact._runtime.isa cimport Precision
+from cyact._calls.loss cimport Loss
+from cyact._calls.samples cimport checked_loss, copied_bytes, part, rows_of
+from cyact._calls.targets cimport total_within
+
+cdef extern from "numpy/arrayobject.h":
+    object dot "PyArray_MatrixProduct2"(object left, object right, cnp.ndarray out)
+    object transposed "PyArray_Transpose"(cnp.ndarray array, void* order)
+
+cnp.import_array()
+
+cdef enum:
+    CHUNK_BYTES = 70 << 20  # The most that one chunk of samples holds.
+    CHUNK_SAMPLES = 2048  # Enough for a chunk's products to dwarf its passes over the weights.
+    BLOCK_BYTES = 4 << 20  # Narrow layers fill this much, and weights go in blocks of this size.
+    SMALL = 4096
+
+# In this context NumPy gives no warnings. It is entered ten times faster than np.errstate.
+cdef object QUIET = Context()
+QUIET.run(np.seterr, all="ignore")
+
+
+cdef cnp.ndarray product(cnp.ndarray left, cnp.ndarray right, cnp.ndarray out):
+    # np.dot starts sooner than np.matmul, but clears its output first.
+    if size_of(out) < SMALL and cnp.PyArray_IS_C_CONTIGUOUS(out):
+        return <cnp.ndarray>dot(left, right, out)
+    return np.matmul(left, right, out)
+
+
+cdef inline cnp.ndarray flipped(cnp.ndarray matrix):
+    return <cnp.ndarray>transposed(matrix, NULL)
+
+
+cdef cnp.ndarray matrix(Py_ssize_t rows, Py_ssize_t columns, cnp.dtype dtype):
+    cdef cnp.npy_intp[2] shape = [rows, columns]
+    return cnp.PyArray_EMPTY(2, shape, dtype.type_num, False)
+
+
+cdef int add_product(cnp.ndarray left, cnp.ndarray right, cnp.ndarray total) except -1:
+    # NumPy cannot add to a product's output, so the product is made a block at a time. The blocks
+    # cut the longer side, which keeps them fit for BLAS.
+    cdef Py_ssize_t rows = total.shape[0], columns = total.shape[1]
+    cdef Py_ssize_t size = max(2 * BLOCK_BYTES // max(min(rows, columns) * total.itemsize, 1), 1)
+    cdef cnp.ndarray memory
+    if columns > rows:
+        for start in range(0, columns, size):
+            total[:, start:start + size] += left @ right[:, start:start + size]
+        return 0
+    memory = matrix(min(size, rows), columns, total.descr)
+    for start in range(0, rows, size):
+        add_to_rows(part(total, start, size),
+                    product(part(left, start, size), right, part(memory, 0, rows - start)))
+    return 0
+
+
+@cython.final
+cdef class OutputLayer:
+    cdef cnp.ndarray hidden, weights, bias, for_hidden, for_weights, for_bias
+    cdef cnp.ndarray with_bias  # The weights with the bias as one more column, or None.
+    cdef cnp.dtype dtype
+    cdef Loss loss
+    cdef tuple samples
+    cdef Py_ssize_t count, outputs, features, block
+    cdef bint weights_ready
+
+    def __init__(self, hidden, weights, bias, target, loss, reduction, dict options):
+        self.hidden, self.weights = as_array(hidden, "hidden"), as_array(weights, "weights")
+        cdef int last = self.hidden.ndim - 1
+        self.features = self.hidden.shape[last] if last >= 0 else -1
+        if self.weights.ndim != 2 or self.weights.shape[1] != self.features:
+            raise ValueError(
+                f"hidden has shape {shape_of(self.hidden)} and weights {shape_of(self.weights)}, "
+                "but they must be (..., features) and (outputs, features)"
+                + ". Pass weights.T" * (self.weights.ndim == 2
+                                        and self.weights.shape[0] == self.features)
+            )
+        self.samples, self.outputs = shape_of(self.hidden)[:last], self.weights.shape[0]
+        self.count = cnp.PyArray_MultiplyList(self.hidden.shape, last)
+        self.dtype = working_dtype(<Precision>(precision_of(loss_dtype(self.hidden))
+                                               | precision_of(loss_dtype(self.weights))))
+        if bias is not None:
+            self.bias = as_array(bias, "bias")
+            if self.bias.ndim != 1 or self.bias.shape[0] != self.outputs:
+                raise ValueError(
+                    f"bias has shape {shape_of(self.bias)}, but needs shape {(self.outputs,)}, "
+                    "one value for each output"
+                )
+        self.loss = checked_loss(loss, self.samples, self.outputs, target, reduction, options)
+        self.block = max(BLOCK_BYTES // ((self.features + 1) * self.dtype.itemsize), 1)
+        self.weights_ready = (is_dense(self.weights, self.dtype.type_num)
+                              or is_dense(flipped(self.weights), self.dtype.type_num))
+
+    def gradients(self):
+        """The loss, and the gradients for the weights, the bias and hidden."""
+        return QUIET.copy().run(self.compute)
+
+    cdef inline cnp.ndarray working(self, cnp.ndarray array):
+        if is_dense(array, self.dtype.type_num):
+            return array
+        return np.require(array, self.dtype, ["A"] if array.ndim > 1 else ["A", "C"])
+
+    cdef Py_ssize_t chunk_size(self) except -1:
+        # A sample needs its scores, and may need copies of its hidden values, target and weights.
+        cdef Py_ssize_t size = self.dtype.itemsize * (
+            self.outputs * (1 + self.loss.unreduced) + 3 * self.features
+        ) + copied_bytes(self.loss, self.samples) + 64
+        cdef Py_ssize_t most = max(CHUNK_SAMPLES, BLOCK_BYTES // size)
+        most = max(min(most, CHUNK_BYTES // size), 1)
+        cdef Py_ssize_t chunks = max((self.count + most - 1) // most, 1)
+        return max((self.count + chunks - 1) // chunks, 1)
+
+    def compute(self):
+        cdef Py_ssize_t size = self.chunk_size(), start
+        cdef cnp.ndarray memory = matrix(size, self.outputs, self.dtype), chunk, scores
+        cdef cnp.ndarray losses = np.empty(self.count, self.dtype) if self.loss.unreduced else None
+        cdef double total = 0
+        self.for_hidden = matrix(self.count, self.features, self.dtype)
+        self.for_weights = result_array(None, self.weights, self.dtype)
+        if self.bias is not None:
+            self.bias = self.working(self.bias)
+            self.for_bias = cnp.PyArray_ZEROS(1, self.bias.shape, cnp.NPY_DOUBLE, False)
+            # With many samples and few weights, copying them saves a pass over the scores.
+            if (self.count > 16 * self.features
+                    and 4 * self.features < self.outputs < 2 * self.block):
+                self.with_bias = np.column_stack((self.working(self.weights), self.bias))
+        start = 0
+        while start < max(self.count, 1):
+            chunk = self.working(rows_of(self.hidden, self.samples, start, size))
+            scores = part(memory, 0, chunk.shape[0])
+            self.forward(chunk, scores)
+            total += self.turn_into_gradient(scores, start, losses)
+            self.backward(chunk, scores, start)
+            start += size
+        return (
+            new_scalar(self.loss.reduced(total), precision_of(self.dtype)) if losses is None
+            else losses.reshape(self.samples)[()],
+            self.for_weights,
+            None if self.bias is None else cnp.PyArray_Cast(self.for_bias, self.dtype.type_num),
+            self.for_hidden if self.hidden.ndim == 2
+            else self.for_hidden.reshape(shape_of(self.hidden)),
+        )
+
+    cdef int forward(self, cnp.ndarray chunk, cnp.ndarray scores) except -1:
+        if self.with_bias is not None:
+            ones = np.ones(chunk.shape[0], self.dtype)
+            product(np.column_stack((chunk, ones)), flipped(self.with_bias), scores)
+            return 0
+        if self.weights_ready:
+            product(chunk, flipped(self.weights), scores)
+        else:
+            for start in range(0, self.outputs, self.block):
+                product(chunk, flipped(self.working(part(self.weights, start, self.block))),
+                        scores[:, start:start + self.block])
+        if self.bias is not None:
+            add_to_rows(scores, self.bias)
+        return 0
+
+    cdef double turn_into_gradient(
+        self, cnp.ndarray scores, Py_ssize_t start, cnp.ndarray losses
+    ) except? -1:
+        # Returns the chunk's summed loss, or puts each sample's in `losses`.
+        cdef Py_ssize_t rows = scores.shape[0]
+        cdef cnp.ndarray own = None if losses is None else self.loss.new_losses(scores)
+        cdef double total = self.loss.compute(
+            scores, rows_of(self.loss.target, self.samples, start, rows),
+            rows_of(self.loss.weights, self.samples, start, rows), own, scores, None,
+        )
+        if losses is not None:
+            losses[start:start + rows] = own if own.ndim == 1 else own.sum(1)
+        return total
+
+    cdef int backward(self, cnp.ndarray chunk, cnp.ndarray delta, Py_ssize_t first) except -1:
+        cdef cnp.ndarray for_chunk = part(self.for_hidden, first, delta.shape[0])
+        if self.bias is not None:
+            add_up_rows(delta, self.for_bias)
+
+        if self.weights_ready:
+            product(delta, self.weights, for_chunk)
+        else:
+            for_chunk[...] = 0
+            for start in range(0, self.outputs, self.block):
+                for_chunk += (delta[:, start:start + self.block]
+                              @ self.working(part(self.weights, start, self.block)))
+
+        if self.loss.has_factors and isnan(total_within(chunk, -INFINITY, INFINITY)):
+            # A sample that counts for nothing may be padding, and in a product 0·NaN is NaN.
+            chunk = np.where(delta.any(1, keepdims=True), chunk, 0)
+        if not first:
+            product(flipped(delta), chunk, self.for_weights)
+        elif cnp.PyArray_IS_C_CONTIGUOUS(self.for_weights):
+            add_product(flipped(delta), chunk, self.for_weights)
+        else:
+            add_product(flipped(chunk), delta, flipped(self.for_weights))
+        return 0

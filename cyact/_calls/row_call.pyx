@@ -1,0 +1,168 @@
+"""The Python entry points of the softmax family, and of prelu's backward."""
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY
+
+from cyact._calls.arguments cimport (
+    apart_from, as_array, as_axes, as_real, attach, attach_per_row, checked_out, float_dtype,
+    is_dense, precision_of, promoted_dtype, require_broadcast, result_array, returned, same_shape,
+    size_of,
+)
+from cyact._runtime.cyact_pool cimport thread_limit
+from cyact._engine.contiguous cimport WORTH_A_VIEW, map_matrices
+from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
+from cyact._engine.iterator cimport MOST_AXES
+from cyact._engine.rows cimport run_rows, set_temperature, start_rows
+from cyact._engine.tiles cimport MASKED, ROW_RESULTS, ROW_WEIGHTS
+from cyact._kernels.interface cimport FILTER, FIRST, RESULT, SECOND, RowLoops
+
+cnp.import_array()
+
+
+cdef cnp.ndarray one_per_row(
+    cnp.ndarray full, unsigned long long axes, bint keepdims, cnp.dtype dtype, out
+):
+    cdef cnp.npy_intp[<int>MOST_AXES] shape
+    cdef int ndim = 0, axis
+    for axis in range(full.ndim):
+        if keepdims or not axes >> axis & 1:
+            shape[ndim] = 1 if axes >> axis & 1 else full.shape[axis]
+            ndim += 1
+    if out is not None:
+        return checked_out(out, ndim, shape)
+    if ndim < 2 or cnp.PyArray_IS_C_CONTIGUOUS(full) or not size_of(full):
+        return cnp.PyArray_EMPTY(ndim, shape, dtype.type_num, False)
+    first = slice(1) if keepdims else 0  # The rows' first entries give the order of the axes.
+    index = tuple([first if axes >> axis & 1 else slice(None) for axis in range(full.ndim)])
+    return result_array(None, full[index], dtype)
+
+
+cdef int run_on_rows(
+    RowJob* job, cnp.ndarray full, unsigned long long axes, double* total
+) except -1:
+    cdef int ndim = full.ndim
+    cdef const Py_ssize_t* shape = <Py_ssize_t*>full.shape
+    if size_of(full) < 1024:  # Releasing the GIL would be much of the cost.
+        return run_rows(job, ndim, shape, axes, thread_limit(), total)
+    with nogil:
+        return run_rows(job, ndim, shape, axes, thread_limit(), total)
+
+
+cdef cnp.ndarray as_mask(where, cnp.ndarray x):
+    cdef cnp.ndarray mask = as_array(np.bool_(where) if type(where) is bool else where, "where")
+    if mask.descr.type_num != cnp.NPY_BOOL:
+        raise TypeError(
+            f"where must be a bool array, True for the entries that count; got dtype {mask.dtype}. "
+            "For an additive mask of 0 and -inf, pass `mask == 0`"
+        )
+    require_broadcast(mask, "where", x)
+    return mask
+
+
+cdef double as_temperature(value) except -1:
+    cdef double temperature = as_real(value, "temperature")
+    if not 0 < temperature < INFINITY:
+        raise ValueError(f"temperature must be positive and finite; got {value!r}")
+    return temperature
+
+
+@cython.final
+cdef class Rowwise:
+    """A row operation, with the name of its first argument."""
+
+    cdef const RowLoops* loops[2]
+    cdef str first_name
+
+    def __init__(self, str name, str first_name):
+        self.loops[0] = <RowLoops*>find_loop(name, SINGLE)
+        self.loops[1] = <RowLoops*>find_loop(name, DOUBLE)
+        self.first_name = first_name
+
+    def forward(self, x, axis, where, temperature, out):
+        cdef cnp.ndarray array = as_array(x, self.first_name)
+        return self.map(array, None, float_dtype(array), axis, where, temperature, out)
+
+    def backward(self, y, grad, axis, where, temperature, out):
+        cdef cnp.ndarray first = as_array(y, self.first_name), second = as_array(grad, "grad")
+        require_broadcast(second, "grad", first)
+        dtype = (float_dtype(first) if first.descr is second.descr
+                 else promoted_dtype((y, grad), [first, second], 2))
+        return self.map(first, second, dtype, axis, where, temperature, out)
+
+    cdef map(self, cnp.ndarray x, cnp.ndarray grad, cnp.dtype dtype, axis, where, given, out):
+        cdef Precision precision = precision_of(dtype)
+        cdef unsigned long long axes = as_axes(axis, x.ndim)
+        cdef double temperature = as_temperature(given)
+        cdef cnp.ndarray mask = None if where is None else as_mask(where, x)
+        cdef cnp.ndarray result = result_array(out, x, dtype)
+        cdef int number = cnp.NPY_DOUBLE if precision == DOUBLE else cnp.NPY_FLOAT
+        cdef RowJob job
+        if out is not None:
+            x = apart_from(x, result, True)
+            grad = grad if grad is None else apart_from(grad, result, True)
+            mask = mask if mask is None else apart_from(mask, result, False)
+
+        if (size_of(x) >= WORTH_A_VIEW and axes == 1ULL << (x.ndim - 1)
+                and mask is None and temperature == 1
+                and is_dense(x, number) and is_dense(result, number)
+                and (grad is None or is_dense(grad, number) and same_shape(x, grad))):
+            map_matrices(self.loops[<int>precision], x, grad, result)
+            return result
+
+        self.start(&job, x, grad, mask, precision)
+        set_temperature(&job, temperature)
+        attach(&job.operands[<int>RESULT], result, x.ndim, precision, True)
+        run_on_rows(&job, x, axes, NULL)
+        return returned(result, out)
+
+    def reduce(self, x, axis, where, bint keepdims, out):
+        cdef cnp.ndarray array = as_array(x, self.first_name)
+        cdef cnp.dtype dtype = float_dtype(array)
+        cdef Precision precision = precision_of(dtype)
+        cdef unsigned long long axes = as_axes(axis, array.ndim)
+        cdef cnp.ndarray mask = None if where is None else as_mask(where, array)
+        cdef cnp.ndarray result = one_per_row(array, axes, keepdims, dtype, out)
+        cdef RowJob job
+        if out is not None:
+            array = apart_from(array, result, False)
+            mask = mask if mask is None else apart_from(mask, result, False)
+        self.start(&job, array, None, mask, precision)
+        attach_per_row(&job.operands[<int>ROW_RESULTS], result, array, axes, precision, True)
+        run_on_rows(&job, array, axes, NULL)
+        return returned(result, out)
+
+    def backward_with_slope(self, x, grad, cnp.ndarray alpha):
+        """The gradients for x and alpha. A row is the entries that share one alpha."""
+        cdef list arrays = [as_array(x, self.first_name), as_array(grad, "grad")]
+        cdef cnp.ndarray full = arrays[0]
+        require_broadcast(arrays[1], "grad", full)
+        require_broadcast(alpha, "alpha", full)
+        cdef cnp.dtype dtype = promoted_dtype((x, grad), arrays, 2)
+        cdef Precision precision = precision_of(dtype)
+        cdef cnp.ndarray for_x = result_array(None, full, dtype)
+        cdef cnp.ndarray for_alpha = result_array(None, alpha, dtype)
+        cdef unsigned long long axes = 0
+        cdef int extra = full.ndim - alpha.ndim, axis
+        cdef RowJob job
+        for axis in range(full.ndim):
+            axes |= <unsigned long long>(axis < extra or alpha.shape[axis - extra] == 1) << axis
+        self.start(&job, full, arrays[1], None, precision)
+        attach(&job.operands[<int>RESULT], for_x, full.ndim, precision, True)
+        attach(&job.operands[<int>ROW_WEIGHTS], alpha, full.ndim, precision, False)
+        attach(&job.operands[<int>ROW_RESULTS], for_alpha, full.ndim, precision, True)
+        run_on_rows(&job, full, axes, NULL)
+        return returned(for_x, None), for_alpha
+
+    cdef void start(
+        self, RowJob* job, cnp.ndarray x, cnp.ndarray grad, cnp.ndarray mask, Precision precision
+    ) noexcept:
+        start_rows(job, self.loops[<int>precision], precision)
+        attach(&job.operands[<int>FIRST], x, x.ndim, precision, False)
+        if grad is not None:
+            attach(&job.operands[<int>SECOND], grad, x.ndim, precision, False)
+        if mask is not None:
+            job.filtering = MASKED
+            attach(&job.operands[<int>FILTER], mask, x.ndim, precision, False)

@@ -1,0 +1,155 @@
+"""Checks the losses' targets and weights in a compiled pass. NumPy then finds the culprit."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.float cimport DBL_MAX, FLT_MAX
+from libc.math cimport isnan
+from libc.stdint cimport int64_t
+
+from cyact._calls.arguments cimport (
+    as_array, float_dtype, format_of, is_dense, precision_of, shape_of, size_of,
+)
+from cyact._engine.maps cimport Kernel, checking_within
+from cyact._calls.map_call cimport run_on_arrays
+from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
+from cyact._engine.iterator cimport BFLOAT16, FLOAT16, FLOAT32
+from cyact._kernels.interface cimport CountLabels, ElementLoop, Labelling
+
+cnp.import_array()
+
+ONE = np.ones((), np.float32)
+cdef ElementLoop product = <ElementLoop>find_loop("product", DOUBLE)
+cdef ElementLoop counted_labels = <ElementLoop>find_loop("labels", DOUBLE)
+cdef CountLabels count_int64 = <CountLabels>find_loop("count_labels", SINGLE)
+cdef ElementLoop label_weights = <ElementLoop>find_loop("label_weights", DOUBLE)
+
+
+cdef bint same_samples(tuple shape, tuple other) except -1:
+    # A column and a vector are the same samples.
+    return (shape == other or len(shape) == 1 and other == shape + (1,)
+            or len(other) == 1 and shape == other + (1,))
+
+
+cdef double total_within(cnp.ndarray values, double low, double high) except? -1:
+    # The sum of the magnitudes, or NaN if any value is outside the bounds.
+    cdef Precision precision = precision_of(float_dtype(values))
+    cdef double largest = FLT_MAX if precision == SINGLE else DBL_MAX
+    cdef double[2] bounds = [max(low, -largest), min(high, largest)]
+    return run_on_arrays(checking_within(precision, &bounds[0]), (values, None), values)
+
+
+cdef double total_of_products(tuple factors, cnp.ndarray full) except? -1:
+    return run_on_arrays(Kernel(product, DOUBLE, 3, 4, NULL), factors + (None,), full)
+
+
+cdef str first_fault(cnp.ndarray array, is_fine):
+    # The first value that is not fine, and where it is.
+    with np.errstate(invalid="ignore"):
+        position = np.unravel_index(np.argmin(is_fine(array.astype(np.float64))), shape_of(array))
+    value = array[position].item()
+    shown = int(value) if float(value).is_integer() and abs(value) < 1e15 else value
+    position = tuple([int(i) for i in position])
+    if not position:
+        return f"{shown}"
+    return f"{shown} at index {position[0] if array.ndim == 1 else position}"
+
+
+cdef int refuse_outside_unit(cnp.ndarray target, str hint) except -1:
+    fault = first_fault(target, lambda values: (values >= 0) & (values <= 1))
+    raise ValueError(f"target must lie in [0, 1], but holds {fault}{hint}")
+
+
+cdef int check_logistic_targets(cnp.ndarray target) except -1:
+    if isnan(total_within(target, 0, 1)):
+        signs = np.all(np.abs(target) == 1)
+        refuse_outside_unit(
+            target, ". These look like ±1 labels: pass `target > 0`" if signs else ""
+        )
+    return 0
+
+
+cdef int check_probabilities(cnp.ndarray target) except -1:
+    cdef double total = total_within(target, 0, 1)
+    if isnan(total):
+        refuse_outside_unit(target, (
+            ". With the shape of scores it means probabilities, but these look like labels, which "
+            "must leave out the class axis"
+        ) if np.all(np.isfinite(target) & (np.round(target) == target)) else "")
+    if target.ndim == 1 and total > 1.01:
+        raise ValueError(
+            f"scores and target both have shape {shape_of(target)}, which means one sample's "
+            f"classes, but target adds up to {total:g}. For binary samples use logistic_loss"
+        )
+    return 0
+
+
+cdef double count_labels(cnp.ndarray labels, Py_ssize_t classes, double ignored) except -1:
+    # How many are not ignored.
+    cdef double[2] parameters = [classes, ignored]
+    cdef Py_ssize_t n = size_of(labels)
+    cdef double count
+    if is_dense(labels, cnp.NPY_INT64) and n < 1 << 20 and abs(ignored) < 1e15:
+        count = count_int64(<int64_t*>labels.data, n, classes, <int64_t>ignored)
+    else:  # On all threads, and without the GIL.
+        count = run_on_arrays(
+            Kernel(counted_labels, DOUBLE, 1, 2, &parameters[0]), (labels, None), labels
+        )
+    if isnan(count):
+        refuse_labels(labels, classes, ignored)
+    return count
+
+
+cdef int refuse_labels(cnp.ndarray labels, classes, ignored) except -1:
+    fault = first_fault(labels, lambda values: (values == ignored) | (
+        (values >= 0) & (values < classes) & (np.floor(values) == values)
+    ))
+    raise ValueError(
+        f"target holds the label {fault}, but with {classes} class{'es' * (classes != 1)} a label "
+        f"must be a whole number in [0, {classes}), or ignore_index"
+        + (". For one score a sample, as in binary data, use logistic_loss" if classes == 1 else "")
+    )
+
+
+cdef double weigh_labels(
+    cnp.ndarray labels, cnp.ndarray weights, Py_ssize_t classes, double ignored,
+    const double* class_weights,
+) except? -1:
+    cdef Labelling labelling = Labelling(classes, ignored, class_weights)
+    return run_on_arrays(
+        Kernel(label_weights, DOUBLE, 2, 3, <double*>&labelling), (labels, weights, None), labels
+    )
+
+
+cdef tuple as_weights(value, str name, bint rescale):
+    # The array and its total. A mean allows `rescale`, which keeps extreme weights in range.
+    cdef cnp.ndarray weights = as_array(value, name)
+    cdef double total = total_within(weights, 0, DBL_MAX)
+    if isnan(total):
+        fault = first_fault(weights, lambda values: (values >= 0) & np.isfinite(values))
+        raise ValueError(f"{name} must be finite and not negative, but holds {fault}")
+    if rescale and not 1e-12 < total < 1e15 and weights.any():
+        with np.errstate(under="ignore"):
+            return as_weights(weights / np.float64(weights.max()), name, False)
+    return weights, total
+
+
+cdef cnp.ndarray per_sample(cnp.ndarray weights, tuple shape):
+    # Sample weights that broadcast to `shape`, the shape of the unreduced loss.
+    cdef tuple given = shape_of(weights)
+    if given == shape or len(shape) > 2 and given == shape[:len(shape) - 1] + (1,):
+        return weights
+    if shape and same_samples(given, shape[:1]):
+        return weights.reshape(shape[:1] + (1,) * (len(shape) - 1))
+    raise ValueError(
+        f"sample_weight has shape {given}, but needs the shape of the losses, {shape}"
+        + (f", or one weight for each of the {shape[0]} samples" if len(shape) > 1 else "")
+    )
+
+
+def require_finite(cnp.ndarray values, str name, cnp.dtype dtype):
+    """Refuse values that are not finite in the precision that this dtype is computed in."""
+    cdef double largest = FLT_MAX if format_of(dtype) in (FLOAT32, FLOAT16, BFLOAT16) else DBL_MAX
+    if isnan(total_within(values, -largest, largest)):
+        fault = first_fault(values, lambda given: abs(given) <= largest)
+        raise ValueError(f"{name} must be finite in the working precision, but holds {fault}")

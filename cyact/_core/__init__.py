@@ -1,1 +1,0 @@
-"""Entry points: they check arguments, release the GIL, and share the loops among threads."""

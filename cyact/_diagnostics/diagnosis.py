@@ -1,0 +1,133 @@
+"""The health of one layer, from a batch of its pre-activations."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cyact._diagnostics.shape import VANISHED, Profile, evaluate, profile
+from cyact._diagnostics.text import Printed, number, table
+from cyact._ops.activations import linear
+from cyact._ops.common import Array, ForeignArray, checked_array
+from cyact._ops.registry import Activation, get
+
+# The shares from which a layer is called unhealthy. Most ReLU layers have a few idle units.
+MANY_DEAD = 0.1
+MANY_SATURATED = 0.25
+
+_FEW_SAMPLES = 16
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis(Printed):
+    """The state of a layer. `findings` says what is wrong and what to try, if anything is."""
+
+    name: str
+    samples: int
+    units: int
+    dead_units: tuple[int, ...]  # Their indices.
+    saturated_share: float  # Of the values, not of the units.
+    mean_slope: float  # The mean of |f'(x)|.
+    nonfinite_share: float
+
+    @property
+    def dead_share(self) -> float:
+        """The share of the units whose slope is 0 for the whole batch."""
+        return len(self.dead_units) / self.units
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        """A sentence or two for each fault."""
+        return tuple(self._faults())
+
+    def _faults(self) -> Iterator[str]:
+        if self.nonfinite_share:
+            yield (
+                "Some values are NaN or infinite, and are left out of these figures. Look for NaN "
+                "in the data, or lower the learning rate."
+            )
+        if self.saturated_share >= MANY_SATURATED:
+            yield (
+                "The layer is saturated, so little gradient gets through. Standardise the inputs, "
+                "use smaller weights, or take an activation that does not squash, such as relu."
+            )
+        elif self.dead_share >= MANY_DEAD:
+            yield (
+                "Many units are dead: they get no gradient, so they cannot recover. Lower the "
+                "learning rate, look for large negative biases, or take leaky_relu or elu."
+            )
+        elif self.mean_slope < VANISHED:
+            yield (
+                "The slope is nearly 0 for most values, so little gradient gets through. "
+                "Standardise the inputs, and look for large biases."
+            )
+        if self.dead_units and self.samples < _FEW_SAMPLES:
+            yield "In a batch this small, a healthy unit can look dead. Try more samples."
+
+    def __str__(self) -> str:
+        rows = [
+            ("activation", self.name),
+            ("samples", str(self.samples)),
+            ("dead units", f"{len(self.dead_units)} of {self.units} ({self.dead_share:.0%})"),
+            ("saturated values", f"{self.saturated_share:.1%}"),
+            ("mean |slope|", number(self.mean_slope)),
+        ]
+        return table(rows, self.findings or ["The layer looks healthy."])
+
+
+def diagnose(activation: str | Activation, x: Array, axis: int | str = -1) -> Diagnosis:
+    """Find dead and saturated units in a batch `x` of a layer's values before the activation.
+
+    The units lie along `axis`, and every other axis counts as samples. A unit is dead if its slope
+    is 0 for the whole batch. A value is saturated where a squashing function's slope has all but
+    vanished, as the sigmoid's has beyond |x| = 5. Masked entries are left out.
+
+    >>> diagnose("relu", [[1.0, -2.0], [-3.0, -4.0]]).dead_units
+    (1,)
+    """
+    activation = get(activation)
+    if isinstance(axis, str):
+        if not hasattr(x, "get_axis_num"):
+            raise TypeError(f"axis must be an int unless x is an xarray.DataArray, not {axis!r}")
+        axis = int(x.get_axis_num(axis))
+    values = real_array(x, "x")
+    if values.ndim == 0 or values.count() == 0:
+        raise ValueError(
+            f"x must be a batch such as (samples, units) with some values in it; "
+            f"it has shape {values.shape}{' and is all masked' if values.size > 1 else ''}"
+        )
+    values = np.moveaxis(values, axis, -1)
+    return examine(activation, profile(activation), values.reshape(-1, values.shape[-1]))
+
+
+def real_array(x: Array, name: str) -> np.ma.MaskedArray[Any, Any]:
+    """Convert by the rules of every cyact function, which refuse text and complex numbers."""
+    try:
+        x = linear(checked_array(x, name))
+    except ForeignArray:
+        x = linear(x)
+    if hasattr(x, "iloc"):  # pandas' nullable columns would become objects.
+        x = x.to_numpy(np.float64, na_value=np.nan)
+    return np.ma.asarray(np.asanyarray(x))
+
+
+def examine(activation: Activation, shape: Profile, batch: np.ndarray[Any, Any]) -> Diagnosis:
+    """Diagnose a batch of shape (samples, units), which may be masked."""
+    x, present = np.ma.getdata(batch), ~np.ma.getmaskarray(batch)
+    counted = present & np.isfinite(x)
+    slopes = np.abs(evaluate(activation.derivative, x))
+    dead = np.all(slopes == 0, axis=0, where=counted) & counted.any(axis=0)
+    saturated = counted & shape.saturates & (slopes < VANISHED * shape.steepest)
+    if shape.slope_left == 0 != shape.slope_right:
+        saturated &= x > 0  # Below 0 a rectifier such as relu6 is off by design, not saturated.
+    count = int(counted.sum())
+    return Diagnosis(
+        name=shape.name,
+        samples=x.shape[0],
+        units=x.shape[1],
+        dead_units=tuple(np.flatnonzero(dead).tolist()),
+        saturated_share=int(saturated.sum()) / max(count, 1),
+        mean_slope=float(slopes.mean(where=counted)) if count else np.nan,
+        nonfinite_share=1 - count / int(present.sum()),
+    )

@@ -1,0 +1,127 @@
+from cyact._runtime.isa cimport Precision
+from cyact._kernels.interface cimport LANES, Convert, Copy, Grid
+
+cdef enum:
+    MOST_AXES = 64
+    MOST_OPERANDS = 8
+
+cdef enum Format:
+    FLOAT32  # The first four match Precision.
+    FLOAT64
+    FLOAT16
+    BFLOAT16
+    BOOL
+    INT8
+    INT16
+    INT32
+    INT64
+    UINT8
+    UINT16
+    UINT32
+    UINT64
+    FORMATS
+
+
+cdef struct Operand:  # An array as it is stored, and how to bring it to the working precision.
+    char* data  # NULL if there is no such array.
+    Format format
+    int itemsize
+    bint swapped
+    bint plain  # Aligned, and in this machine's byte order.
+    bint written
+    Convert convert  # NULL if it is in the working precision.
+    Py_ssize_t strides[<int>MOST_AXES]  # 0 where it is broadcast.
+
+
+cdef struct Space:  # Some axes of the operands, in memory order and merged where they can be.
+    int ndim
+    Py_ssize_t size
+    Py_ssize_t shape[<int>MOST_AXES]  # The fastest axis is first.
+    Py_ssize_t strides[<int>MOST_AXES][<int>MOST_OPERANDS]
+
+
+cdef Copy copy_grid
+
+cdef void describe(
+    Operand* operand, const void* data, Format format, Precision precision, bint written
+) noexcept nogil
+cdef void arrange(
+    Space* space, const Operand* operands, int count, int lead, int ndim, const Py_ssize_t* shape,
+    unsigned long long axes,
+) noexcept nogil
+cdef void move_grid(
+    const Operand* operand, const Grid* stored, const Grid* buffer, Py_ssize_t rows,
+    Py_ssize_t columns,
+) noexcept nogil
+cdef void move_line(
+    const Space* space, const Operand* operands, int k, char* origin, Py_ssize_t start,
+    Py_ssize_t count, char* buffer,
+) noexcept nogil
+cdef void stage_line(
+    const Space* space, const Operand* operands, int k, Py_ssize_t start, Py_ssize_t count,
+    char* buffer, char* raw,
+) noexcept nogil
+cdef double careful_sum(const double* values, Py_ssize_t count, Py_ssize_t stride) noexcept nogil
+
+
+cdef inline Py_ssize_t offset(const Space* space, int k, Py_ssize_t index) noexcept nogil:
+    # Of operand k's item number `index`, in bytes.
+    cdef Py_ssize_t total = 0
+    cdef int axis
+    for axis in range(space.ndim - 1):
+        total += index % space.shape[axis] * space.strides[axis][k]
+        index //= space.shape[axis]
+    return total + index * space.strides[space.ndim - 1][k]
+
+
+cdef inline Py_ssize_t locate(
+    const Space* space, int count, Py_ssize_t index, Py_ssize_t* offsets
+) noexcept nogil:
+    # `offset` for the first `count` operands, dividing once for all. Returns `run_left`.
+    cdef Py_ssize_t run = run_left(space, index), position
+    cdef int axis, k
+    for k in range(count):
+        offsets[k] = 0
+    for axis in range(space.ndim):
+        position = index
+        if axis < space.ndim - 1:
+            position, index = index % space.shape[axis], index // space.shape[axis]
+        for k in range(count):
+            offsets[k] += position * space.strides[axis][k]
+    return run
+
+
+cdef inline size_t distance(Py_ssize_t stride) noexcept nogil:
+    # For ordering axes. One that is broadcast counts as the slowest.
+    return <size_t>(stride if stride > 0 else -stride) - 1
+
+
+cdef inline Py_ssize_t run_left(const Space* space, Py_ssize_t index) noexcept nogil:
+    # How many items from `index` on lie on one line.
+    return space.shape[0] - (index if space.ndim == 1 else index % space.shape[0])
+
+
+cdef inline bint is_packed(const Space* space, const Operand* operands, int k) noexcept nogil:
+    return operands[k].plain and space.strides[0][k] == operands[k].itemsize
+
+
+cdef inline bint keeps_subnormals(const Operand* operands, int count) noexcept nogil:
+    # bfloat16's subnormals are float32's, and it has too few digits to spare them.
+    cdef int k
+    for k in range(count):
+        if operands[k].data and operands[k].format == BFLOAT16:
+            return True
+    return False
+
+
+cdef inline Py_ssize_t ceil_divide(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return a > 0 if a <= b else (a + b - 1) // b  # A small call would notice the division.
+
+
+cdef inline Py_ssize_t whole_steps(Py_ssize_t n) noexcept nogil:
+    return (n + LANES - 1) & -LANES
+
+
+cdef inline Py_ssize_t task_size(Py_ssize_t elements) noexcept nogil:
+    # Small enough to share out evenly, and large enough that starting one costs little.
+    return min(max(elements >> 17 << 12, 4096), 32768)

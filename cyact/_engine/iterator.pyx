@@ -1,0 +1,130 @@
+"""Moves pieces of any array to and from small contiguous buffers in the working precision."""
+
+from libc.math cimport fabs, isfinite
+
+from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop
+
+copy_grid = <Copy>find_loop("copy", SINGLE)
+# By direction, precision and format. A half precision has none: it takes only its own format.
+cdef Convert[2][4][<int>FORMATS] converters
+cdef int[<int>FORMATS] itemsizes = [4, 8, 2, 2, 1, 1, 2, 4, 8, 1, 2, 4, 8]
+
+for format, name in enumerate((
+    "float32", "float64", "float16", "bfloat16", "bool",
+    "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+)):
+    for precision in SINGLE, DOUBLE:
+        if format != precision:
+            converters[0][precision][format] = <Convert>find_loop(f"read_{name}", precision)
+            if format <= BFLOAT16:
+                converters[1][precision][format] = <Convert>find_loop(f"write_{name}", precision)
+
+
+cdef void describe(
+    Operand* operand, const void* data, Format format, Precision precision, bint written
+) noexcept nogil:
+    # A plain array. The strides are left to the caller.
+    operand.data, operand.format, operand.itemsize = <char*>data, format, itemsizes[<int>format]
+    operand.swapped, operand.plain, operand.written = False, True, written
+    operand.convert = converters[written][<int>precision][<int>format]
+
+
+cdef void arrange(
+    Space* space, const Operand* operands, int count, int lead, int ndim, const Py_ssize_t* shape,
+    unsigned long long axes,
+) noexcept nogil:
+    # Takes the axes whose bits are set, in the memory order of operand `lead`.
+    cdef int[<int>MOST_AXES] order
+    cdef const Py_ssize_t* strides = &operands[lead].strides[0]
+    cdef int used = 0, axis, place, last, k
+    cdef bint merges
+    for axis in range(ndim - 1, -1, -1):
+        if axes >> axis & 1 and shape[axis] != 1:
+            place = used
+            while place and distance(strides[order[place - 1]]) > distance(strides[axis]):
+                order[place] = order[place - 1]
+                place -= 1
+            order[place] = axis
+            used += 1
+
+    space.ndim, space.size, space.shape[0] = 0, 1, 1
+    for k in range(count):
+        space.strides[0][k] = operands[k].itemsize if operands[k].data else 0
+    for place in range(used):
+        axis, last = order[place], space.ndim - 1
+        merges = last >= 0
+        for k in range(count):
+            if merges and operands[k].data:
+                merges = operands[k].strides[axis] == space.strides[last][k] * space.shape[last]
+        if merges:
+            space.shape[last] *= shape[axis]
+        else:
+            for k in range(count):
+                space.strides[space.ndim][k] = operands[k].strides[axis] if operands[k].data else 0
+            space.shape[space.ndim] = shape[axis]
+            space.ndim += 1
+        space.size *= shape[axis]
+    if space.size <= 1:
+        space.ndim, space.shape[0] = 1, space.size
+
+
+cdef void move_grid(
+    const Operand* operand, const Grid* stored, const Grid* buffer, Py_ssize_t rows,
+    Py_ssize_t columns,
+) noexcept nogil:
+    # The `move` functions keep the stored type, and go the way that the operand is used.
+    if operand.written:
+        copy_grid(buffer, stored, rows, columns, operand.itemsize, operand.swapped)
+    else:
+        copy_grid(stored, buffer, rows, columns, operand.itemsize, operand.swapped)
+
+
+cdef void move_line(
+    const Space* space, const Operand* operands, int k, char* origin, Py_ssize_t start,
+    Py_ssize_t count, char* buffer,
+) noexcept nogil:
+    # Items start to start + count of the space. Whole runs go together, as they may be short.
+    cdef Py_ssize_t size = operands[k].itemsize, end = start + count, rows, columns
+    cdef Grid stored = Grid(NULL, 0, space.strides[0][k]), packed = Grid(buffer, 0, size)
+    while start < end:
+        stored.data = origin + offset(space, k, start)
+        rows, columns = 1, min(run_left(space, start), end - start)
+        if columns == space.shape[0] and space.ndim > 1:
+            stored.row_stride = space.strides[1][k]
+            rows = min((end - start) // columns, space.shape[1] - start // columns % space.shape[1])
+        packed.row_stride = columns * size
+        move_grid(&operands[k], &stored, &packed, rows, columns)
+        start += rows * columns
+        packed.data += rows * columns * size
+
+
+cdef void stage_line(
+    const Space* space, const Operand* operands, int k, Py_ssize_t start, Py_ssize_t count,
+    char* buffer, char* raw,
+) noexcept nogil:
+    # Like move_line, but the buffer is in the working precision. `raw` is as large, for scratch.
+    cdef const Operand* operand = &operands[k]
+    cdef bint packed = is_packed(space, operands, k) and run_left(space, start) >= count
+    if not operand.convert:
+        move_line(space, operands, k, operand.data, start, count, buffer)
+        return
+    if packed:
+        raw = operand.data + offset(space, k, start)
+    if operand.written:
+        operand.convert(buffer, raw, count)
+    if not packed:
+        move_line(space, operands, k, operand.data, start, count, raw)
+    if not operand.written:
+        operand.convert(raw, buffer, count)
+
+
+cdef double careful_sum(const double* values, Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
+    # A compensated sum, whose error does not grow with the count.
+    cdef double total = 0, lost = 0, term, following
+    cdef Py_ssize_t i
+    for i in range(count):
+        term = values[i * stride]
+        following = total + term
+        lost += total - following + term if fabs(total) >= fabs(term) else term - following + total
+        total = following
+    return total + lost if isfinite(lost) else total

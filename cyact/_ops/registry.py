@@ -1,0 +1,207 @@
+"""Activations as objects, looked up by name."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cyact._ops import activations
+from cyact._spec import ALIASES, ROWS
+
+Function = Callable[..., Any]
+
+# What other libraries call a built-in, where more than case and separators differ.
+_OTHER_NAMES = {
+    **ALIASES,
+    "identity": "linear",
+    "logistic": "sigmoid",
+    "expit": "sigmoid",
+    "log_expit": "log_sigmoid",
+    "hard_silu": "hard_swish",
+    "thresholded_relu": "threshold",
+    "gelu_python": "gelu",
+    "gelu_new": "gelu_tanh",
+    "gelu_fast": "gelu_tanh",
+    "gelu_accurate": "gelu_tanh",
+    "gelu_python_tanh": "gelu_tanh",
+    "gelu_pytorch_tanh": "gelu_tanh",
+}
+
+# Often named as activations, but they need an axis or a second array.
+_NOT_ELEMENTWISE = {
+    **{name: name for name in ("softmax", "log_softmax", "prelu", "glu")},
+    **dict.fromkeys(("gated", "swiglu", "geglu", "reglu"), "gated"),
+}
+
+
+@dataclass(frozen=True)
+class Activation:
+    """An element-wise function with its derivative. It works wherever a name is taken.
+
+    `get` returns the built-in ones. For your own, give two functions from an array x to an array
+    of its shape. The activation pickles if they do.
+
+    >>> cube = Activation("cube", lambda x: x**3, lambda x: 3 * x**2)
+    >>> cube.backward([1.0, 2.0], 10.0)
+    array([ 30., 120.])
+    """
+
+    name: str
+    forward: Function
+    derivative: Function
+    builtin: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise TypeError(f"name must be a string, not {type(self.name).__name__}")
+        for role, function in (("forward", self.forward), ("derivative", self.derivative)):
+            if not callable(function):
+                raise TypeError(f"{role} must be a function of x, not {type(function).__name__}")
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The parameters that were given to `get`, by name."""
+        return {}
+
+    def __call__(self, x: Any, *, out: Any = None) -> Any:
+        """Return f(x)."""
+        y = self.forward(_as_array(x))
+        return y if out is None else np.multiply(y, 1, out=out)
+
+    def backward(self, x: Any, grad: Any, *, out: Any = None) -> Any:
+        """Return grad * f'(x)."""
+        x = _as_array(x)
+        # A constant derivative may be a bare number.
+        return np.multiply(grad, np.ones_like(x) * self.derivative(x), out=out)
+
+    def __str__(self) -> str:
+        given = ", ".join(f"{name}={value:g}" for name, value in self.parameters.items())
+        return f"{self.name}({given})" if given else self.name
+
+    def __repr__(self) -> str:
+        return f"<Activation {self}>"
+
+
+@dataclass(frozen=True, repr=False)
+class _Builtin(Activation):
+    """A compiled activation. Its name and parameters say all there is to compare or pickle."""
+
+    forward: Function = field(compare=False)
+    derivative: Function = field(compare=False)
+    _backward: Function = field(compare=False)
+    _given: tuple[tuple[str, float], ...]
+    builtin: ClassVar[bool] = True
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return dict(self._given)
+
+    def __call__(self, x: Any, *, out: Any = None) -> Any:
+        return self.forward(x, out=out)
+
+    def backward(self, x: Any, grad: Any, *, out: Any = None) -> Any:
+        return self._backward(x, grad, out=out)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _bind, (self.name, self.parameters)
+
+
+def names() -> list[str]:
+    """Return the name of every built-in activation."""
+    return list(ROWS)
+
+
+def get(name: str | Activation, **parameters: float) -> Activation:
+    """Return the activation called `name`, with these parameters fixed.
+
+    Case, "-", "_" and spaces are ignored, and the spellings of PyTorch, Keras, scikit-learn and
+    Hugging Face are known. A spelling picks the function, never that library's defaults.
+    An `Activation` is returned as it is, or with the parameters changed.
+
+    >>> get("LeakyReLU", alpha=0.2)([-1.0, 3.0])
+    array([-0.2,  3. ])
+    """
+    if isinstance(name, str):
+        activation = _look_up(name)
+    elif isinstance(name, Activation):
+        activation = name
+    else:
+        raise TypeError(
+            f"an activation must be a name such as 'relu' or an Activation, not "
+            f"{type(name).__name__}. Wrap your own as Activation(name, forward, derivative)."
+        )
+    if not parameters:
+        return activation
+    if not activation.builtin:
+        raise TypeError(
+            f"{activation.name!r} is not built in, so it cannot take {', '.join(parameters)}. "
+            "Fix the values inside its forward and derivative."
+        )
+    return _bind(activation.name, activation.parameters | parameters)
+
+
+def plain(name: str) -> str:
+    """Return a name without the case and separators in which spellings differ."""
+    return "".join(name.lower().replace("-", " ").replace("_", " ").split())
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the known names nearest to a wrong one, if any are near."""
+    from difflib import get_close_matches
+
+    spelled = {plain(each): each for each in known}
+    nearest = [repr(spelled[match]) for match in get_close_matches(plain(name), spelled)]
+    return f" Did you mean {' or '.join(nearest)}?" if nearest else ""
+
+
+@cache
+def _look_up(spelling: str) -> Activation:
+    key = plain(spelling)
+    if key == "quickgelu":  # Not a GELU with another default, but a name for this very function.
+        return _bind("swish", {"beta": 1.702})
+    known = {name: name for name in ROWS} | _OTHER_NAMES
+    for other, name in known.items():
+        if plain(other) == key:
+            return _bind(name, {})
+    for other, name in _NOT_ELEMENTWISE.items():
+        if plain(other) == key:
+            raise ValueError(
+                f"{spelling!r} is not a function of one element alone. Call cyact.{name} itself."
+            )
+    raise ValueError(
+        f"unknown activation {spelling!r}.{suggestion(spelling, known)} "
+        "cyact.names() lists them all."
+    )
+
+
+def _bind(name: str, parameters: dict[str, float]) -> Activation:
+    row = ROWS[name]
+    accepted = [parameter.name for parameter in row.slope_parameters]
+    for given in parameters:
+        if given not in accepted:
+            takes = " and ".join(accepted) or "none"
+            raise TypeError(f"{name} has no parameter {given!r}; it takes {takes}")
+    forward, derivative, backward = (
+        getattr(activations, name + suffix) for suffix in ("", "_derivative", "_backward")
+    )
+    derivative(0.0, **parameters)  # A bad value fails here, rather than at some later call.
+    slope = {key: float(parameters[key]) for key in accepted if key in parameters}
+    value = {each.name: slope[each.name] for each in row.parameters if each.name in slope}
+    return _Builtin(
+        name,
+        _fix(forward, value),
+        _fix(derivative, slope),
+        _fix(backward, slope),
+        tuple(slope.items()),
+    )
+
+
+def _fix(function: Function, parameters: dict[str, float]) -> Function:
+    return partial(function, **parameters) if parameters else function
+
+
+def _as_array(x: Any) -> Any:
+    # A user's `2 * x` would repeat a list. Arrays of other libraries keep their labels.
+    return x if hasattr(x, "dtype") or hasattr(x, "dtypes") else np.multiply(x, 1.0)

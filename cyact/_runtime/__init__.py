@@ -1,0 +1,1 @@
+"""The CPU, the thread pool and the floating-point mode."""

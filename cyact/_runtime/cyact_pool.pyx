@@ -1,0 +1,172 @@
+"""The thread pool. threadpoolctl finds it by this file's name.
+
+Each thread starts on its own share of the tasks, which its cache may hold from the job before, and
+then helps with the others. The caller works too, so nobody waits for a thread that has not woken
+yet. One job runs at a time; a caller that finds the pool busy works alone.
+"""
+
+import os
+
+from cyact._runtime.system cimport exchange, fetch_add, load, replace, seconds, start_thread, yield_cpu
+
+cdef extern from "pythread.h" nogil:  # None of these needs the GIL.
+    ctypedef void* PyThread_type_lock
+    const int WAIT_LOCK
+    PyThread_type_lock PyThread_allocate_lock()
+    void PyThread_free_lock(PyThread_type_lock)
+    int PyThread_acquire_lock(PyThread_type_lock, int wait)
+    void PyThread_release_lock(PyThread_type_lock)
+
+cdef enum:
+    MOST_THREADS = 256
+    CLOSED = 0x10000
+
+cdef double WORTH_WAKING = 40e-6  # Less work than this is over before a sleeping thread arrives.
+cdef double FASTEST = 0.1e-9  # No loop takes less for an element.
+cdef double LINGER = 50e-6  # How long an idle worker looks out for another job before it sleeps.
+
+
+cdef struct Worker:
+    PyThread_type_lock alarm
+    long long asleep
+
+
+cdef struct Share:
+    long long next_task
+    long long end
+    char padding[112]  # So that no two are on one cache line.
+
+
+cdef struct Pool:
+    long long busy
+    long long jobs_posted
+    long long gate  # How many workers are on the job, plus CLOSED once no more may join.
+    long long started
+    Task task
+    void* job
+    int threads
+    double last_end
+    double streak  # The work in this job, and in those that came just before it.
+    Share shares[<int>MOST_THREADS]
+    Worker workers[<int>MOST_THREADS]
+
+
+cdef Pool pool
+cdef long long limit = 1
+
+
+def set_limit(threads):
+    exchange(&limit, threads)
+
+
+def get_limit():
+    return load(&limit)
+
+
+cdef int thread_limit() noexcept nogil:
+    return <int>min(load(&limit), <long long>MOST_THREADS)
+
+
+def forget_workers():
+    # A forked child has none of its parent's threads, whatever they were doing.
+    pool.busy, pool.started, pool.gate = 0, 0, CLOSED
+
+
+forget_workers()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=forget_workers)
+
+
+cdef void take_tasks(int worker) noexcept nogil:
+    cdef Share* share
+    cdef long long index
+    cdef int turn
+    for turn in range(pool.threads):
+        share = &pool.shares[(worker + turn) % pool.threads]
+        while load(&share.next_task) < share.end:
+            index = fetch_add(&share.next_task, 1)
+            if index < share.end:
+                pool.task(pool.job, index, worker)
+
+
+cdef void join_job(int worker) noexcept nogil:
+    cdef long long inside = load(&pool.gate)
+    while inside < CLOSED:
+        if replace(&pool.gate, inside, inside + 1):
+            if worker < pool.threads:
+                take_tasks(worker)
+            fetch_add(&pool.gate, -1)
+            return
+        inside = load(&pool.gate)
+
+
+cdef void work(void* argument) noexcept nogil:
+    cdef Worker* me = <Worker*>argument
+    cdef long long seen
+    cdef double deadline
+    while True:
+        seen = load(&pool.jobs_posted)
+        join_job(<int>(me - &pool.workers[0]) + 1)
+        deadline = seconds() + LINGER
+        while load(&pool.jobs_posted) == seen and seconds() < deadline:
+            yield_cpu()
+        if load(&pool.jobs_posted) == seen:  # A job posted just now goes on without us.
+            exchange(&me.asleep, True)
+            PyThread_acquire_lock(me.alarm, WAIT_LOCK)
+
+
+cdef bint start_worker(Worker* worker) noexcept nogil:
+    worker.asleep, worker.alarm = False, PyThread_allocate_lock()
+    if not worker.alarm:
+        return False
+    PyThread_acquire_lock(worker.alarm, WAIT_LOCK)
+    if start_thread(work, worker):
+        return True
+    PyThread_release_lock(worker.alarm)
+    PyThread_free_lock(worker.alarm)
+    return False
+
+
+cdef void wake(int threads, double work) noexcept nogil:
+    cdef int i
+    for i in range(<int>min(threads - 1, work / WORTH_WAKING)):
+        if i < pool.started:
+            if load(&pool.workers[i].asleep) and exchange(&pool.workers[i].asleep, False):
+                PyThread_release_lock(pool.workers[i].alarm)
+        elif start_worker(&pool.workers[i]):
+            pool.started += 1
+        else:
+            return
+
+
+cdef void run_tasks(
+    Task task, void* job, Py_ssize_t count, int threads, Py_ssize_t elements
+) noexcept nogil:
+    cdef Py_ssize_t index
+    cdef double start
+    threads = <int>min(threads, count)
+    if threads < 2 or not replace(&pool.busy, False, True):
+        for index in range(count):
+            task(job, index, 0)
+        return
+
+    pool.task, pool.job, pool.threads = task, job, threads
+    for index in range(threads):
+        pool.shares[index].next_task = max(count * index // threads, 1)
+        pool.shares[index].end = count * (index + 1) // threads
+    exchange(&pool.gate, 0)
+    fetch_add(&pool.jobs_posted, 1)
+    start = seconds()
+    if start - pool.last_end > LINGER:  # Workers linger, so a run of short jobs pays too.
+        pool.streak = 0
+    wake(threads, pool.streak + elements * FASTEST)
+    # The first task shows what the rest will cost, for any function on any machine.
+    task(job, 0, 0)
+    pool.streak += (seconds() - start) * (count - 1)
+    wake(threads, pool.streak)
+    take_tasks(0)
+    fetch_add(&pool.gate, CLOSED)
+    while load(&pool.gate) != CLOSED:
+        yield_cpu()
+    pool.last_end = seconds()
+    exchange(&pool.busy, False)
