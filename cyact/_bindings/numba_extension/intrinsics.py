@@ -1,4 +1,4 @@
-"""What the compiled functions are made of: the inlined math, and calls to _bindings/from_numba.pyx."""
+"""What the compiled functions are made of: the inlined math, and calls to from_numba.pyx."""
 
 from typing import Any
 
