@@ -77,8 +77,8 @@ class _Translator:
             case ast.Assign([ast.Name(name) | ast.Attribute(ast.Name(name)) as target], value):
                 kind = self.value(target).type
                 slot = self.slots.get(name) or self.refuse(target)
-                bits = self.builder.bitcast(self.value_as(value, kind), slot.allocated_type)
-                self.builder.store(bits, slot)
+                held = self.builder.load(slot).type  # Older llvmlite has no allocated_type.
+                self.builder.store(self.builder.bitcast(self.value_as(value, kind), held), slot)
             case ast.AugAssign(target, operator, value):
                 self.execute(ast.Assign([target], ast.BinOp(target, operator, value)))
             case ast.If(test, body, otherwise):
