@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 try:
-    from cyact._runtime import settings, threadpool_hook
+    from cyact._runtime import settings, threadpool_controller
 except ImportError as error:
     if not (error.name or "").startswith("cyact._runtime"):
         raise
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 
 __version__ = settings.VERSION
 
+threadpool_controller.register()
+
 __all__ = ["Activation", "get", "names", "reference"]
 __all__ += ["check_derivative", "compare", "diagnose", "gradient_flow", "plot", "recommend"]
 __all__ += activations.__all__
@@ -44,7 +46,7 @@ __all__ += losses.__all__
 __all__ += output_layer.__all__
 __all__ += settings.__all__
 __all__ += softmax_family.__all__
-del activations, gates, losses, output_layer, settings, softmax_family, threadpool_hook
+del activations, gates, losses, output_layer, settings, softmax_family, threadpool_controller
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 

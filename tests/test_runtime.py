@@ -61,6 +61,15 @@ def test_a_senseless_cyact_num_threads_is_an_error():
         ("0::/not/mounted", {"cpu.max": "10000 100000"}, [1]),
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, [4]),
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, []),
+        *(
+            (
+                f"3:{listed}:/job",
+                {f"{mount}/job/cpu.cfs_quota_us": "200", f"{mount}/job/cpu.cfs_period_us": "100"},
+                [2],
+            )
+            for listed in ("cpu,cpuacct", "cpuacct,cpu")
+            for mount in ("cpu,cpuacct", "cpuacct,cpu", "cpu")
+        ),
         ("", {}, []),
     ],
 )

@@ -1,6 +1,7 @@
 """Threads, the instruction set, and where Cython finds cyact."""
 
 import os
+from itertools import product
 from math import ceil
 from operator import index
 from typing import TypedDict
@@ -69,9 +70,11 @@ def cpu_quotas(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgrou
         _, controllers, path = line.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):
             continue
+        # The mount's name may list the controllers in another order, or "cpu" alone.
+        mounts = {controllers, "cpu,cpuacct", "cpuacct,cpu", "cpu"} if controllers else {""}
         parts = path.split("/")
-        for depth in range(1, len(parts) + 1):
-            folder = f"{root}/{controllers}{'/'.join(parts[:depth])}"
+        for mount, depth in product(mounts, range(1, len(parts) + 1)):
+            folder = f"{root}/{mount}{'/'.join(parts[:depth])}"
             names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
             numbers = " ".join(_read(f"{folder}/{name}") for name in names).split()
             if len(numbers) == 2 and all(map(_is_count, numbers)):  # No limit is "max" or -1.
