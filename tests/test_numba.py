@@ -362,3 +362,33 @@ np.testing.assert_array_max_ulp(result, cyact.gelu_tanh(np.float64(x)).astype(np
 """
     (tmp_path / "script.py").write_text(script, "utf-8")
     run_script(tmp_path, NUMBA_CPU_NAME="generic")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "cyact.relu(x, out=out)",
+        "tanh_backward(x, x, out=out)",
+        "cyact.softmax(x, out=out[:])",
+        "cyact.logsumexp(x, (), out=cyact.elu(x, out=out))",
+    ],
+)
+@pytest.mark.parametrize("out", ["given", "np.empty_like(x)"])
+def test_parallel_code_knows_that_the_result_is_out(call, out):
+    scope = {"cyact": cyact, "tanh_backward": cyact.tanh_backward, "np": np, "numba": numba}
+    source = f"""
+def double(x, given):
+    out = {out}
+    y = {call}
+    for i in numba.prange(len(y)):
+        y[i] = 2 * x[i]
+    return out
+"""
+    exec(source, scope)
+    x = X.ravel()
+    assert_array_equal(numba.njit(scope["double"], parallel=True)(x, np.empty_like(x)), 2 * x)
+
+
+def test_an_out_of_none_is_not_taken_for_the_result():
+    compiled = numba.njit(lambda x, out: cyact.relu(x, out=out) + 1, parallel=True)
+    assert_array_equal(compiled(X, None), cyact.relu(X) + 1)

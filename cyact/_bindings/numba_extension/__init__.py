@@ -15,6 +15,7 @@ import cyact
 from cyact._bindings.from_numba import SYMBOLS, Function
 from cyact._spec import ROW_EXPORTS, Parameter, all_forms
 
+from . import aliasing
 from .intrinsics import symbol_of
 from .overloads import Overload
 
@@ -62,6 +63,7 @@ def register() -> None:
     for symbol, address in SYMBOLS.items():
         add_symbol(symbol, address)
     offered = {each.public: each for each in _overloads()}
+    aliasing.register(offered)
     for public in {getattr(cyact, name) for name in vars(cyact).keys() & cyact.__all__}:
         if public in offered:
             _offer(offered[public])
