@@ -22,6 +22,26 @@ def test_a_unit_is_dead_only_if_no_sample_gives_it_a_slope(dtype):
     assert cyact.diagnose("leaky_relu", x).dead_units == ()
 
 
+@pytest.mark.parametrize(
+    ("name", "shift"),
+    [
+        *((name, 8) for name in ("relu", "gelu", "gelu_tanh", "elu", "selu", "softplus")),
+        *((name, 12) for name in ("swish", "mish", "squareplus", "sigmoid")),
+        ("log_sigmoid", -8),
+        (cyact.Activation("exp", np.exp, np.exp), 8),
+    ],
+)
+def test_a_slope_that_has_faded_for_the_whole_batch_is_dead(name, shift):
+    found = cyact.diagnose(name, normal(256, 64) - shift * (np.arange(64) < 48))
+    assert found.dead_units == tuple(range(48))
+    assert found.findings
+
+
+@pytest.mark.parametrize("alpha", [0.01, 1e-6])
+def test_a_leaky_unit_is_not_dead(alpha):
+    assert not cyact.diagnose(cyact.get("leaky_relu", alpha=alpha), normal(256, 64) - 8).dead_units
+
+
 def test_every_axis_but_the_units_counts_as_samples():
     images = normal(2, 5, 6, 7)
     images[:, 3] = -1
@@ -53,7 +73,7 @@ def test_standardised_values_are_healthy(name):
     ("name", "x", "finding"),
     [
         ("sigmoid", 10 * normal(200, 16), "saturated"),
-        ("gelu", normal(200, 16) - 8, "nearly 0"),
+        ("leaky_relu", normal(200, 16) - 8, "nearly 0"),
         ("relu", normal(16), "batch this small"),
         ("relu", np.full((20, 2), np.nan), "NaN or infinite"),
     ],

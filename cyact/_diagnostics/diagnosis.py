@@ -33,7 +33,7 @@ class Diagnosis(Printed):
 
     @property
     def dead_share(self) -> float:
-        """The share of the units whose slope is 0 for the whole batch."""
+        """The share of the units that are off for the whole batch."""
         return len(self.dead_units) / self.units
 
     @property
@@ -54,8 +54,8 @@ class Diagnosis(Printed):
             )
         elif self.dead_share >= MANY_DEAD:
             yield (
-                "Many units are dead: they get no gradient, so they cannot recover. Lower the "
-                "learning rate, look for large negative biases, or take leaky_relu or elu."
+                "Many units are dead: they get next to no gradient, so they cannot recover. Lower "
+                "the learning rate, look for large negative biases, or take leaky_relu."
             )
         elif self.mean_slope < VANISHED:
             yield (
@@ -79,9 +79,10 @@ class Diagnosis(Printed):
 def diagnose(activation: str | Activation, x: Array, axis: int | str = -1) -> Diagnosis:
     """Find dead and saturated units in a batch `x` of a layer's values before the activation.
 
-    The units lie along `axis`, and every other axis counts as samples. A unit is dead if its slope
-    is 0 for the whole batch. A value is saturated where a squashing function's slope has all but
-    vanished, as the sigmoid's has beyond |x| = 5. Masked entries are left out.
+    The units lie along `axis`, and every other axis counts as samples. A unit is dead if, for the
+    whole batch, its slope is 0 or has all but vanished on its way to 0, as gelu's has below −2.7.
+    A leak, however small, keeps it alive. A value is saturated where a squashing function's slope
+    has all but vanished, as the sigmoid's has beyond |x| = 5. Masked entries are left out.
 
     >>> diagnose("relu", [[1.0, -2.0], [-3.0, -4.0]]).dead_units
     (1,)
@@ -117,7 +118,9 @@ def examine(activation: Activation, shape: Profile, batch: np.ndarray[Any, Any])
     x, present = np.ma.getdata(batch), ~np.ma.getmaskarray(batch)
     counted = present & np.isfinite(x)
     slopes = np.abs(evaluate(activation.derivative, x))
-    dead = np.all(slopes == 0, axis=0, where=counted) & counted.any(axis=0)
+    # A slope that grows without bound must not make every ordinary one look small.
+    faded = (slopes < VANISHED * min(shape.steepest, 1)) & ~np.where(x < 0, *shape.leaks)
+    dead = np.all(faded | (slopes == 0), axis=0, where=counted) & counted.any(axis=0)
     saturated = counted & shape.saturates & (slopes < VANISHED * shape.steepest)
     if shape.slope_left == 0 != shape.slope_right:
         saturated &= x > 0  # Below 0 a rectifier such as relu6 is off by design, not saturated.

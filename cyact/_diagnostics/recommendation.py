@@ -39,7 +39,7 @@ _YES_OR_NO = (
     "output a probability of its own. Give logistic_loss the raw scores: it applies the sigmoid "
     "itself."
 )
-_REGRESSOR = "ReLU is cheap and does not saturate; ELU gives a smoother fit and cannot die."
+_REGRESSOR = "ReLU is cheap and does not saturate; ELU gives a smoother fit and dies less."
 
 _ADVICE = (
     Recommendation("image", ("relu", "swish"), ("softmax",), "cross_entropy", _CLASSIFIER),

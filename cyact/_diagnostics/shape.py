@@ -34,6 +34,7 @@ class Profile(Printed):
     saturates: bool  # It squashes: bounded on both sides, with a slope that vanishes there.
     can_die: bool  # Its slope is exactly 0 on a stretch.
     suits: str
+    leaks: tuple[bool, bool]  # Some slope remains however far out x is, to the left and the right.
 
     def cells(self) -> tuple[str, ...]:
         """Return its row under `HEADER`."""
@@ -66,6 +67,7 @@ def profile(activation: Activation) -> Profile:
         saturates=bool(np.isfinite(bounds).all() and not any(slopes[_FAR] > VANISHED * steepest)),
         can_die=_has_flat_stretch(slopes),
         suits=ROWS[activation.name].suits if activation.builtin else "",
+        leaks=(bool(slopes[0] > 1e-50), bool(slopes[-1] > 1e-50)),
     )
 
 
