@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 
 
 class Parameter(NamedTuple):
-    """A real scalar argument. "ordered" means not below the parameter before it."""
+    """A real scalar argument. A "bound" may be infinite; "ordered" is one not below the last."""
 
     name: str
     default: float
-    domain: Literal["real", "positive", "nonnegative", "ordered"] = "real"
+    domain: Literal["real", "positive", "nonnegative", "bound", "ordered"] = "real"
 
 
 class Row(NamedTuple):
@@ -59,7 +59,7 @@ ACTIVATIONS = (
     Row("tanh_shrink", "x − tanh(x)", "smooth denoising"),
     Row("relu6", "clip(x, 0, 6)", "quantised models", kinks="0 at 0 and 6", flat=True),
     Row("hard_tanh", "clip(x, low, high)", "bounded outputs",
-        (Parameter("low", -1.0), Parameter("high", 1.0, "ordered")),
+        (Parameter("low", -1.0, "bound"), Parameter("high", 1.0, "ordered")),
         kinks="0 at low and high", flat=True),
     Row("hard_sigmoid", "clip(slope·x + offset, 0, 1)", "gates in mobile models",
         (Parameter("slope", 1 / 6), Parameter("offset", 0.5)), kinks="0 at both", flat=True),

@@ -28,6 +28,7 @@ def parameter_sets(parameters):
         "real": (0.375, 2.5, -1.5, 0.0),
         "positive": (0.375, 2.5, 0.125, 4.0),
         "nonnegative": (0.375, 2.5, 0.0, 4.0),
+        "bound": (0.375, 2.5, -1.5, 0.0),
         "ordered": (0.0, 2.5, 0.375, 4.0),  # Added to the parameter before.
     }
     yield {}

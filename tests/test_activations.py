@@ -158,18 +158,27 @@ def test_parameters_outside_their_domain_raise(name):
         "real": [],
         "positive": [0, -0.0, -1, 1e-40, 1e-60],  # In float32, the last are subnormal and 0.
         "nonnegative": [-1, -1e-30],
-        "ordered": [-1e30],
+        "bound": [],
+        "ordered": [-1e30, -np.inf],
     }
     for suffix, inputs in [("", [x]), ("_derivative", [x]), ("_backward", [x, x])]:
         function = getattr(cyact, name + suffix)
         for parameter in ROWS[name].slope_parameters if suffix else ROWS[name].parameters:
-            for value in [np.nan, np.inf, -np.inf, 1e60, *outside[parameter.domain]]:
+            infinite = [] if parameter.domain in ("bound", "ordered") else [np.inf, -np.inf, 1e60]
+            for value in [np.nan, *infinite, *outside[parameter.domain]]:
                 with pytest.raises(ValueError, match=rf"\b{parameter.name}\b"):
                     function(*inputs, **{parameter.name: value}, out=out)
             for value in ["1", None, 1j, np.complex64(1), [1.0, 2.0], x]:
                 with pytest.raises((TypeError, ValueError), match=rf"\b{parameter.name}\b"):
                     function(*inputs, **{parameter.name: value}, out=out)
     assert (out == 7).all()
+
+
+def test_hard_tanh_takes_infinite_bounds(dtype):
+    x = np.array([-np.inf, -3, 0.5, 3, np.inf], dtype)
+    assert cyact.hard_tanh(x, 0, np.inf).tolist() == [0, 0, 0.5, 3, np.inf]
+    assert cyact.hard_tanh(x, -np.inf, 1).tolist() == [-np.inf, -3, 0.5, 1, 1]
+    assert cyact.hard_tanh_backward(x[1:4], 2, 0, np.inf).tolist() == [0, 2, 2]
 
 
 def test_a_parameter_too_big_for_float32_is_fine_in_float64():

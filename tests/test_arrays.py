@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from catalogue import ELEMENTWISE, FUNCTIONS, LOSS_FUNCTIONS, ONE_OF_EACH_KIND, arguments
+from cyact._calls.arguments import ForeignArray, checked_array
 from drawing import LAYOUTS, normal, parameter_sets, special_values
 from support import assert_close, assert_same_bits, parts
 
@@ -34,9 +35,9 @@ def first_replaced(given, value):
 
 @every_function
 def test_float_types_are_kept_and_losses_are_at_least_float32(rng, name, dtype):
-    expected = np.promote_types(dtype, np.float32) if name in LOSS_FUNCTIONS else dtype
-    for part in parts(check(name, **arguments(rng, name, dtype=dtype))):
-        assert part.dtype == expected
+    for k, part in enumerate(parts(check(name, **arguments(rng, name, dtype=dtype)))):
+        is_widened = name in LOSS_FUNCTIONS or (name, k) == ("prelu_backward", 1)
+        assert part.dtype == (np.promote_types(dtype, np.float32) if is_widened else dtype)
 
 
 @pytest.mark.parametrize("name", ELEMENTWISE)
@@ -247,3 +248,33 @@ def test_nothing_warns_and_the_floating_point_mode_is_kept(rng, name, dtype):
     smallest, one = float(np.finfo(np.float64).smallest_subnormal), 1.0
     assert (smallest * 2).hex() == "0x0.0000000000002p-1022", "subnormals are flushed"
     assert one + 1e-20 == one - 1e-20, "rounding is not to nearest"
+
+
+class Variable:
+    """Reads as a masked array, as a netCDF variable does."""
+
+    def __array__(self, dtype=None, copy=None):
+        return np.ma.array([1.0, 9e36], mask=[False, True])
+
+
+def test_a_mask_is_never_dropped():
+    with pytest.raises(ForeignArray):
+        checked_array(Variable(), "x")
+    with pytest.raises(TypeError, match="masked"):
+        cyact.relu([[Variable()], [Variable()]])
+    hidden = np.ma.array(0, mask=True)
+    with pytest.raises(TypeError, match="alpha"):
+        cyact.elu(1.0, hidden)
+    with pytest.raises(TypeError, match="axis"):
+        cyact.softmax([1.0], hidden)
+    with pytest.raises(TypeError, match="ignore_index"):
+        cyact.cross_entropy([[1.0, 2.0]], [0], ignore_index=hidden)
+
+
+@pytest.mark.parametrize("name", [n for n in ONE_OF_EACH_KIND if n != "output_gradients"])
+def test_more_than_32_dimensions(rng, name):
+    given = arguments(rng, name)
+    deep = {key: a if key == "alpha" else a[(None,) * 40] for key, a in given.items()}
+    function = getattr(cyact, name)
+    for result, expected in zip(parts(function(**deep)), parts(function(**given)), strict=True):
+        assert_close(result.reshape(expected.shape), expected)

@@ -71,7 +71,7 @@ def test_unknown_chunk_sizes():
         (lambda x: cyact.tanh_backward(x[:1], x), ValueError, r"grad has shape \(6, 4, 10\)"),
         (lambda x: cyact.glu(x[..., :5]), ValueError, "even length"),
         (lambda x: cyact.glu_backward(x[:1], x[..., :5]), ValueError, "grad has shape"),
-        (lambda x: cyact.prelu(x[:4], np.ones(4)), ValueError, "axis"),
+        (lambda x: cyact.prelu(x[..., :4], np.ones(4)), ValueError, "axis"),
         (lambda x: cyact.prelu(x, [np.nan] * 10), ValueError, "alpha"),
         (lambda x: cyact.tanh(x, out=np.empty_like(X)), TypeError, "out"),
         (lambda x: cyact.tanh(dask.delayed(X)), TypeError, "needs Dask arrays"),
@@ -201,3 +201,10 @@ def test_a_dask_frame_stays_one():
         assert function(parts).compute(scheduler="sync").equals(function(frame))
     with pytest.raises(TypeError, match="to_dask_array"):
         cyact.softmax(parts["a"])
+
+
+def test_an_integer_mask_along_a_split_axis():
+    x = da.zeros(4, chunks=2)
+    assert computed(cyact.softmax(x, where=np.array([1, 0, 0, 1]))).tolist() == [0.5, 0, 0, 0.5]
+    with pytest.raises(ValueError, match="where"):
+        computed(cyact.softmax(x, where=lazy(np.array([0, 0, -9, 0]), 2)))

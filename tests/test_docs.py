@@ -71,7 +71,7 @@ def test_a_page_runs_from_top_to_bottom(page, tmp_path):
 def test_the_reference_lists_every_activation_as_it_is():
     documented = table_under("activations.md", "| Name | Formula |")
     assert [cells[0] for cells in documented] == [row.name for row in ACTIVATIONS]
-    limits = {"real": "", "positive": "> 0", "nonnegative": "≥ 0", "ordered": "≥ low"}
+    limits = {"real": "", "positive": "> 0", "nonnegative": "≥ 0", "bound": "", "ordered": "≥ low"}
     for (_, formula, parameters, kinks), row in zip(documented, ACTIVATIONS, strict=True):
         assert (formula, kinks) == (row.formula, row.kinks)
         found = re.findall(r"(\w+)=([-\d./]+)(?: \((.*?)\))?", parameters)

@@ -16,10 +16,10 @@ OWN = cyact.Activation("own", cyact.tanh, cyact.tanh_derivative)
 
 def test_a_broadcast_half_gradient_is_summed_before_it_is_rounded():
     cancelling = cyact.gated_backward(half([300, 300]), half(1), half([300, -300]))[1]
-    assert cancelling == 0 and cancelling.dtype == half
+    assert cancelling == 0 and cancelling.dtype == np.float32
     tiny = half([1e-4] * 4096)
     total = cyact.gated_backward(tiny, half([1]), tiny, "linear")[1]
-    assert_array_equal(total, half([4096 * float(tiny[0]) ** 2]))
+    assert_array_equal(total, single([4096 * float(tiny[0]) ** 2]))
 
 
 @pytest.mark.parametrize("gate", [1.0, half([0.1]), single([0.1]), np.array([1])])

@@ -17,6 +17,8 @@ PRELU_SHAPES = [  # Of x and alpha, and the axis.
     ((4, 5), (4, 1), None),
     ((4, 5), (4, 5), None),
     ((2, 3, 4), (3,), None),
+    ((3, 3, 4), (3,), None),
+    ((3, 4, 3), (3,), None),
     ((2, 3, 4), (2, 1, 4), None),
     ((2, 3, 3), (1,), None),
     ((2, 3, 3), (1,), 1),
@@ -77,7 +79,8 @@ def test_prelus_gradient_for_alpha_does_not_drift():
     ("shape", "alpha_shape", "axis", "named"),
     [
         ((2, 3, 4, 3), (3,), None, "axis"),
-        ((3, 3, 4), (3,), None, "axis"),
+        ((3, 4, 2, 2), (3,), None, "axis"),
+        ((2, 4, 3, 2), (3,), None, "axis"),
         ((2, 3, 4), (5,), None, "alpha"),
         ((2, 3, 4), (4,), 1, "alpha"),
         ((2, 3, 4), (3, 4), 1, "alpha"),
@@ -130,6 +133,22 @@ def test_gated_backward_agrees_with_finite_differences(rng, name, shapes):
     for_gate, for_value = cyact.gated_backward(gate, value, grad, name)
     assert_is_gradient(for_gate, lambda g: np.vdot(cyact.gated(g, value, name), grad), gate)
     assert_is_gradient(for_value, lambda v: np.vdot(cyact.gated(gate, v, name), grad), value)
+
+
+@pytest.mark.parametrize(
+    "activation", ["relu", cyact.Activation("same", np.positive, np.ones_like)]
+)
+def test_sums_over_a_batch_are_at_least_float32(activation, dtype):
+    x, one = np.ones((64, 3, 64, 64), dtype), np.ones((3, 1, 1), dtype)
+    total = np.full(one.shape, 64.0**3, np.promote_types(dtype, np.float32))
+    assert_same_bits(cyact.prelu_backward(-x, x, one), (x, -total))
+    assert_same_bits(cyact.gated_backward(one, x, x, activation), (total, x))
+    assert_same_bits(cyact.gated_backward(x, one, x, activation), (x, total))
+
+
+def test_gated_broadcasts_in_more_than_32_dimensions(rng):
+    gate, value = normal(rng, (3,) + (1,) * 39), normal(rng, 4)
+    check_gated(gate, value, gate + value, "swish")
 
 
 def test_a_closed_relu_gate_stops_any_gradient():

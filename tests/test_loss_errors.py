@@ -107,7 +107,9 @@ def test_binary_data_is_pointed_to_the_logistic_loss(shape, target):
 
 
 @pytest.mark.parametrize("loss", LOSSES[1:])
-@pytest.mark.parametrize("value", [1.5, -0.25, NAN, INF, 2, np.float16(1.5), np.uint8(255)])
+@pytest.mark.parametrize(
+    "value", [1.5, -0.25, 1.00001, NAN, INF, 2, np.float16(1.5), np.uint8(255)]
+)
 @pytest.mark.parametrize("shape", [(4, 3), (30_000, 7)], ids=str)
 def test_a_target_outside_zero_to_one(loss, value, shape):
     assert_refused(loss, shape, ending_in(value, shape), "target", value)
@@ -139,13 +141,27 @@ WEIGHTS = [
 @pytest.mark.parametrize(("loss", "option", "length"), WEIGHTS)
 def test_a_bad_weight(loss, option, length):
     shape = (3000, 20)
-    for value in (-1, -0.5, NAN, np.float32(-2.5)):
+    negative = () if option == "sample_weight" else (-1, -0.5, np.float32(-2.5))
+    for value in (NAN, INF, -INF, *negative):
         weights = ending_in(value, length)
         assert_refused(loss, shape, np.zeros(shape), option, value, **{option: weights})
     for wrong in [(length + 1,), (3020 - length,), (2, length)]:
         assert_refused(loss, shape, np.zeros(shape), option, wrong, **{option: np.ones(wrong)})
     text = np.full(length, "1")
     assert_refused(loss, shape, np.zeros(shape), option, error=TypeError, **{option: text})
+
+
+@every_loss
+def test_a_mean_points_negative_weights_to_the_sum(loss):
+    with pytest.raises(ValueError, match=r'sample_weight.*-2 at index 1.*"sum"'):
+        getattr(cyact, loss)(np.zeros((2, 2)), np.eye(2), sample_weight=[1, -2])
+
+
+@pytest.mark.parametrize("loss", LOSSES[1:])
+def test_only_a_target_with_no_weight_is_excused(loss):
+    target = np.array([[NAN, 0], [0, 1], [NAN, 0]])
+    assert_refused(loss, (3, 2), target, "nan", (2, 0), sample_weight=[0, 1, 1])
+    assert_refused("cross_entropy", (3, 2), target[:, 0], "nan at index 2", sample_weight=[0, 1, 1])
 
 
 @pytest.mark.parametrize("weight", [-1, NAN])

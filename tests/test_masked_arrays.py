@@ -124,3 +124,8 @@ def test_losses_point_to_sample_weight(loss, argument):
 def test_the_output_layer_points_to_sample_weight():
     with pytest.raises(TypeError, match=r"hidden is a masked array.*sample_weight"):
         cyact.output_gradients(masked((2, 3), 0), np.ones((4, 3)), [0, 1])
+
+
+def test_an_integer_where_joins_the_mask():
+    x = np.ma.array([1.0, 1.0, 9.0, 9.0], mask=[False, False, True, False])
+    assert cyact.softmax(x, where=np.array([1, 1, 1, 0])).tolist() == [0.5, 0.5, None, 0]

@@ -212,7 +212,7 @@ def test_parameters_are_checked_as_in_python(expression):
             refused += 1
         else:
             assert compiled(x, a) == pytest.approx(expected, rel=1e-6, abs=1e-37)
-    assert refused >= 5
+    assert refused >= 4
 
 
 def test_bad_values_raise_as_in_python_and_write_nothing():
@@ -332,7 +332,7 @@ def test_prange_and_the_cache_across_an_upgrade(tmp_path):
 
     # The next release has the extension under another name, and its table in another order.
     package = shutil.copytree(Path(cyact.__file__).parent, tmp_path / "cyact")
-    (package / "_bindings/numba_extension").rename(package / "_interop/moved")
+    (package / "_bindings/numba_extension").rename(package / "_bindings/moved")
     (package / "_bindings/numba_extension.py").write_text("from .moved import register")
     with (package / "_spec.py").open("a", encoding="utf-8") as table:
         table.write("ACTIVATIONS = ACTIVATIONS[::-1]\n")
@@ -392,3 +392,26 @@ def double(x, given):
 def test_an_out_of_none_is_not_taken_for_the_result():
     compiled = numba.njit(lambda x, out: cyact.relu(x, out=out) + 1, parallel=True)
     assert_array_equal(compiled(X, None), cyact.relu(X) + 1)
+
+
+def test_integer_masks_are_checked_as_in_python():
+    function = function_of(["x", "mask"], "softmax(x, where=mask)")
+    compiled, mask = numba.njit(function), np.arange(X.shape[-1]) % 2
+    assert_array_equal(compiled(X, mask), cyact.softmax(X, where=mask == 1))
+    assert_same_error(function, compiled, X, 2 * mask)
+
+
+def test_an_out_that_overlaps_itself_is_refused_as_in_python():
+    function = function_of(["x", "out"], "relu(x, out=out)")
+    compiled = numba.njit(function)
+    for step in 1, 3:
+        out = np.lib.stride_tricks.sliding_window_view(
+            np.zeros(4 * step)[::step], 2, writeable=True
+        )
+        assert_same_error(function, compiled, np.ones((3, 2)), out)
+
+
+def test_hard_tanh_takes_infinite_bounds():
+    compiled = numba.njit(function_of(["x", "low", "high"], "hard_tanh(x, low, high)"))
+    assert (compiled(-5.0, -np.inf, 1.0), compiled(5.0, 0.0, np.inf)) == (-5, 5)
+    assert_array_equal(compiled(X, -np.inf, np.inf), X)

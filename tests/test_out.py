@@ -172,3 +172,35 @@ def test_a_bad_argument_leaves_out_alone(rng, name):
             with pytest.raises((TypeError, ValueError)):
                 written(name, **given | {argument: bad}, out=out)
             assert (out == 7).all()
+
+
+def draw_strided(rng, memory, shape):
+    """A view with any strides, and the bytes that each of its items covers."""
+    strides = rng.integers(-12, 13, len(shape)) * rng.choice([2, 4, 8])
+    start = len(memory) // 2 + 4 * rng.integers(-8, 9)
+    view = np.ndarray(shape, np.float32, memory, start, strides)
+    return view, (start + np.tensordot(strides, np.indices(shape), 1))[..., None] + np.arange(4)
+
+
+def test_out_is_refused_exactly_when_it_overlaps_itself(rng):
+    memory = np.zeros(4096, np.uint8)
+    for _ in range(3000):
+        shape = tuple(rng.integers(1, 5, rng.integers(1, 4)))
+        (x, _), (out, covered) = (draw_strided(rng, memory, shape) for _ in range(2))
+        memory[:] = rng.integers(1, 100, len(memory))
+        expected = cyact.softsign(x)
+        if len(np.unique(covered)) < covered.size:
+            with pytest.raises(ValueError, match="overlaps itself"):
+                cyact.softsign(x, out=out)
+        else:  # And x, which lies in the same memory, is read before it is overwritten.
+            assert_same_bits(cyact.softsign(x, out=out), expected)
+
+
+@every_kind
+def test_a_sliding_window_with_gaps_is_no_out(rng, name):
+    given = arguments(rng, name)
+    shape = written(name, **given).shape
+    memory = np.zeros(1000 * sum(shape))
+    strides = (8000,) * len(shape) if len(shape) > 1 else (0,)
+    with pytest.raises(ValueError, match="overlaps itself"):
+        written(name, **given, out=np.lib.stride_tricks.as_strided(memory, shape, strides))

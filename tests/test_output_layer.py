@@ -1,5 +1,8 @@
 """output_gradients: a linear layer and its loss, forward and backward."""
 
+import signal
+import time
+
 import numpy as np
 import pytest
 from catalogue import LOSSES
@@ -211,3 +214,35 @@ def test_a_bad_label_is_shown_at_its_place_in_the_whole_batch():
     labels[4321] = -7
     with pytest.raises(ValueError, match="4321"):
         cyact.output_gradients(np.ones((5000, 1), "f4"), np.ones((10_000, 1), "f4"), labels)
+
+
+@pytest.mark.parametrize(
+    ("samples", "features", "outputs"),
+    [(10**5, 1, 1), (10**5, 3, 2), (10**6, 2, 10), (10**5, 80, 80)],
+)
+def test_sums_over_many_equal_samples_do_not_drift(samples, features, outputs):
+    hidden = np.full((samples, features), 0.3, np.float32)
+    result = cyact.output_gradients(
+        hidden,
+        np.zeros((outputs, features), np.float32),
+        np.zeros((samples, outputs), bool),
+        loss="logistic_loss",
+        bias=np.zeros(outputs),
+    )
+    np.testing.assert_allclose(result.bias, 0.5, rtol=1e-6)
+    np.testing.assert_allclose(result.weights, 0.15, rtol=1e-5)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="no interval timers here")
+def test_ctrl_c_stops_it_within_a_chunk():
+    hidden, labels = np.ones((10**6, 1), np.float32), np.zeros(10**6, int)
+    weights, start = np.ones((50_000, 1), np.float32), time.process_time()
+    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            cyact.output_gradients(hidden, weights, labels)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+    assert time.process_time() - start < 5  # All of its 3,000 chunks take ten times as long.

@@ -217,8 +217,9 @@ def test_a_true_in_a_mask_is_any_nonzero_byte():
         ("axis", (1, -1), ValueError),
         ("axis", 1.0, TypeError),
         ("where", np.array([0, -INF, 0, 0]), TypeError),
-        ("where", np.ones(4, np.uint8), TypeError),
-        ("where", [1, 0, 1, 1], TypeError),
+        ("where", np.ones(4), TypeError),
+        ("where", [1, 0, 2, 1], ValueError),
+        ("where", [0, 0, -10_000, 0], ValueError),
         ("where", np.ones(3, bool), ValueError),
         ("where", np.ones((2, 3, 4), bool), ValueError),
         *(("temperature", value, ValueError) for value in (0, -1.0, INF, NAN)),
@@ -233,3 +234,25 @@ def test_a_bad_option_is_named_and_leaves_out_alone(rng, name, option, value, er
     with pytest.raises(error, match=option):
         getattr(cyact, name)(**arguments(rng, name, (3, 4)), **{option: value}, out=out)
     assert (out == 7).all()
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.uint8, ">i4", list])
+def test_a_mask_of_zeros_and_ones_keeps_the_ones(rng, kind):
+    x, where = normal(rng, (3, 4)), np.array([True, True, False, True])
+    integers = [1, 1, 0, 1] if kind is list else where.astype(kind)
+    for function in cyact.softmax, cyact.log_softmax, cyact.logsumexp:
+        np.testing.assert_equal(function(x, where=integers), function(x, where=where))
+    for function in cyact.softmax_backward, cyact.log_softmax_backward:
+        np.testing.assert_equal(
+            function(-(x**2), x, where=integers), function(-(x**2), x, where=where)
+        )
+    assert not cyact.softmax(x, where=0).any()
+
+
+@pytest.mark.parametrize(
+    ("where", "advice"), [([1.0, 0.0], "mask == value"), ([0, -INF], "add it"), ([0, -9], "add it")]
+)
+def test_the_advice_for_other_masks_cannot_invert_them(where, advice):
+    with pytest.raises((TypeError, ValueError), match=advice) as error:
+        cyact.softmax([1.0, 2.0], where=where)
+    assert "== 0" not in str(error.value)

@@ -128,6 +128,34 @@ def test_a_forked_child_gets_workers_of_its_own():
     assert run(code) == "True True"
 
 
+@needs_proc
+def test_idle_workers_stop_before_a_fork_and_start_again_after_it():
+    code = """
+        in_a_child(bool)  # BLAS stops its own threads too.
+        for _ in range(20):
+            assert threads_started_by(is_right) > 0
+            in_a_child(bool)
+            print(len(os.listdir("/proc/self/task")))
+    """
+    assert set(run(code).split()) == {"1"}
+
+
+FE_UPWARD = {"x86_64": 0x800, "aarch64": 0x400000}
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or platform.machine() not in FE_UPWARD, reason="sets the rounding mode"
+)
+def test_the_callers_rounding_mode_is_neither_used_nor_changed():
+    code = f"""
+        import ctypes
+        libm = ctypes.CDLL("libm.so.6")
+        libm.fesetround({FE_UPWARD[platform.machine()]})
+        print(is_right(), libm.fegetround())
+    """
+    assert run(code) == f"True {FE_UPWARD[platform.machine()]}"
+
+
 @needs_fork
 def test_fork_during_threaded_work():
     code = """

@@ -5,7 +5,8 @@ from libc.math cimport isnan
 from cyact._engine.contiguous cimport run_dense_rows
 from cyact._engine.maps cimport ElementJob, checking_within, run_elements, run_packed
 from cyact._runtime.isa cimport SINGLE, find_loop, item_bytes
-from cyact._engine.iterator cimport Format, describe
+from cyact._engine.iterator cimport FLOAT32, Format, describe
+from cyact._engine.validator cimport probability_slack
 from cyact._kernels.interface cimport CountLabels
 
 cdef CountLabels count_labels = <CountLabels>find_loop("count_labels", SINGLE)
@@ -42,7 +43,7 @@ cdef double summed(Kernel kernel, void** arrays, Py_ssize_t n) except? -1 nogil:
     cdef ElementJob job
     cdef double total = 0
     cdef int k
-    job.kernel = kernel
+    job.kernel, job.wide_loop = kernel, NULL
     for k in range(kernel.arrays):
         describe(&job.operands[k], arrays[k], <Format>kernel.precision, kernel.precision,
                  k >= kernel.inputs)
@@ -54,7 +55,7 @@ cdef double summed(Kernel kernel, void** arrays, Py_ssize_t n) except? -1 nogil:
 cdef double checked_loss(
     Kernel kernel, void** arrays, Py_ssize_t n, bint logistic
 ) except? -1 nogil:
-    cdef double[2] bounds = [0, 1]
+    cdef double[2] bounds = [-probability_slack(FLOAT32), 1 + probability_slack(FLOAT32)]
     cdef void* target[2]
     if n <= 0:
         return 0

@@ -19,7 +19,8 @@ from cyact._calls.arguments cimport format_of
 from cyact._runtime.cyact_pool cimport thread_limit
 from cyact._engine.maps cimport ElementJob, Kernel, run_elements, run_packed
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
-from cyact._engine.iterator cimport Format, Operand, describe
+from cyact._engine.iterator cimport ArrayView, Format, Operand, describe
+from cyact._engine.validator cimport overlaps_itself
 from cyact._engine.rows cimport run_rows, set_temperature, start_rows
 from cyact._engine.tiles cimport MASKED, ROW_RESULTS, RowJob
 from cyact._kernels.interface cimport FILTER, FIRST, RESULT, SECOND, ElementLoop, RowLoops
@@ -138,11 +139,16 @@ cdef bint attach_out(Operand* operand, const Call* call, unsigned long long redu
     cdef Py_ssize_t length
     cdef int own = 0, axis
     describe_view(operand, out, call, True)
+    cdef ArrayView view = ArrayView(
+        out.data, operand.format, operand.itemsize, False, <int>out.ndim, out.shape, out.strides
+    )
+    if overlaps_itself(&view):
+        return False
     for axis in range(call.x.ndim):
         operand.strides[axis] = 0
         if call.keepdims or not reduced >> axis & 1:
             length = 1 if reduced >> axis & 1 else call.x.shape[axis]
-            if own == out.ndim or out.shape[own] != length or length > 1 and not out.strides[own]:
+            if own == out.ndim or out.shape[own] != length:
                 return False
             operand.strides[axis] = out.strides[own] if length > 1 else 0
             own += 1
@@ -197,6 +203,7 @@ cdef int by_elements(const Call* call, ElementLoop loop) except -1 nogil:
     cdef void* arrays[3]
     cdef double total
     job.kernel = Kernel(loop, <Precision>call.precision, inputs, inputs + 1, call.parameters)
+    job.wide_loop = NULL
     if not attach_out(out, call, 0):
         return DECLINED
     cdef Py_ssize_t size = packed_size(out, call.x)
@@ -286,7 +293,7 @@ cdef int run(const Call* call, PyObject** message) except -1 nogil:
     cdef int status
     if call.out_is_new:
         prepare_pages(call)
-    if not call.parameters_are_valid:
+    if not call.parameters_are_valid or call.where and call.where.type_num != cnp.NPY_BOOL:
         status = DECLINED
     elif (<Function>call.function).by_rows:
         status = by_rows(call, <RowLoops*>loops, (<Function>call.function).reduces)

@@ -1,7 +1,7 @@
 cimport numpy as cnp
 
 from cyact._runtime.isa cimport Precision
-from cyact._engine.iterator cimport Format, Operand
+from cyact._engine.iterator cimport ArrayView, Format, Operand
 
 cdef cnp.ndarray as_array(value, str name)
 cdef double as_real(value, str name) except? -1
@@ -27,6 +27,14 @@ cdef void attach_per_row(
     Operand* operand, cnp.ndarray array, cnp.ndarray full, unsigned long long axes,
     Precision precision, bint written,
 ) noexcept
+
+
+cdef inline ArrayView view_of(cnp.ndarray array) noexcept:
+    return ArrayView(
+        array.data, format_of(array.descr), <int>cnp.PyArray_ITEMSIZE(array),
+        cnp.PyArray_ISBYTESWAPPED(array), array.ndim, <Py_ssize_t*>array.shape,
+        <Py_ssize_t*>array.strides,
+    )
 
 
 cdef inline Precision precision_of(cnp.dtype dtype) noexcept:

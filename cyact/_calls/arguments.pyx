@@ -14,6 +14,7 @@ from cyact._runtime.isa cimport DOUBLE, SINGLE
 from cyact._engine.iterator cimport (
     BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, FORMATS, INT8, UINT8, describe,
 )
+from cyact._engine.validator cimport broadcasts_to, clobbers, overlaps_itself
 
 cdef extern from "Python.h":
     ctypedef struct TypeName "PyTypeObject":
@@ -49,7 +50,9 @@ cdef Format format_of(cnp.dtype dtype) noexcept:
         return BOOL
     if cnp.PyTypeNum_ISINTEGER(number):
         return <Format>((INT8 if cnp.PyTypeNum_ISSIGNED(number) else UINT8) + width)
-    if not strcmp((<TypeName*>dtype.typeobj).tp_name, "ml_dtypes.bfloat16"):
+    cdef const char* name = (<TypeName*>dtype.typeobj).tp_name
+    # Up to ml_dtypes 0.5.0 the name has no package.
+    if width == 1 and not (strcmp(name, "ml_dtypes.bfloat16") and strcmp(name, "bfloat16")):
         return BFLOAT16
     return FORMATS
 
@@ -61,13 +64,16 @@ cdef bint is_foreign(value) except -1:
     return False
 
 
+cdef bint is_masked(value) except -1:
+    return "numpy.ma" in sys.modules and np.ma.is_masked(value)
+
+
 cdef bint holds_mask(sequence, masked_type) except -1:
     for item in sequence:
-        if type(item) is float or type(item) is int:
+        if type(item) is float or type(item) is int or cnp.PyArray_IsAnyScalar(item):
             continue
-        if isinstance(item, masked_type) or (
-            isinstance(item, SEQUENCES) and holds_mask(item, masked_type)
-        ):
+        if (holds_mask(item, masked_type) if isinstance(item, SEQUENCES)
+                else isinstance(np.asanyarray(item), masked_type)):
             return True
     return False
 
@@ -81,9 +87,11 @@ cdef cnp.ndarray converted(value, str name):
     if cnp.PyArray_IsAnyScalar(value):
         return cnp.PyArray_FROM_O(value)
     if not isinstance(value, SEQUENCES):
-        if is_foreign(value):
-            raise ForeignArray(f"{name} cannot be a {type(value).__name__} here")
-        return np.asarray(value)
+        if not is_foreign(value):
+            value = np.asanyarray(value)  # Its __array__ may give a masked array, as netCDF's do.
+            if cnp.PyArray_CheckExact(value) or not is_foreign(value):
+                return np.asarray(value)
+        raise ForeignArray(f"{name} cannot be a {type(value).__name__} here")
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -91,8 +99,8 @@ cdef cnp.ndarray converted(value, str name):
     if "numpy.ma" in sys.modules and holds_mask(value, sys.modules["numpy.ma"].MaskedArray):
         raise TypeError(f"{name} is a sequence of masked values; join them with np.ma.stack")
     # NumPy keeps integers beyond 64 bits as objects.
-    if array.descr.type_num == cnp.NPY_OBJECT and all([isinstance(x, Real) for x in array.flat]):
-        return np.reshape([as_real(x, name) for x in array.flat], shape_of(array))
+    if array.descr.type_num == cnp.NPY_OBJECT and all([isinstance(x, Real) for x in array.ravel()]):
+        return np.reshape([as_real(x, name) for x in array.ravel()], shape_of(array))
     return array.astype(np.float64, copy=False) if format_of(array.descr) <= BFLOAT16 else array
 
 
@@ -115,7 +123,7 @@ cdef double as_real(value, str name) except? -1:
     if type(value) is not int and not (
         isinstance(value, Real)
         or isinstance(value, (np.ndarray, np.generic)) and value.ndim == 0
-        and format_of(value.dtype) != FORMATS and value is not np.ma.masked
+        and format_of(value.dtype) != FORMATS and not is_masked(value)
     ):
         raise TypeError(f"{name} must be a real number; got {type(value).__name__} {value!r:.60}")
     try:
@@ -144,7 +152,7 @@ cdef bint is_integer(value) except -1:
     if type(value) is int:
         return True
     if isinstance(value, np.ndarray):
-        return value.ndim == 0 and value.dtype.kind in "iu"
+        return value.ndim == 0 and value.dtype.kind in "iu" and not is_masked(value)
     return hasattr(value, "__index__") and not isinstance(value, (bool, np.bool_))
 
 
@@ -206,11 +214,8 @@ cdef tuple shape_of(cnp.ndarray array):
 
 
 cdef int require_broadcast(cnp.ndarray array, str name, cnp.ndarray full) except -1:
-    cdef int extra = full.ndim - array.ndim, axis
-    cdef bint fits = extra >= 0
-    for axis in range(array.ndim if fits else 0):
-        fits &= array.shape[axis] == 1 or array.shape[axis] == full.shape[extra + axis]
-    if not fits:
+    cdef ArrayView view = view_of(array)
+    if not broadcasts_to(&view, full.ndim, <Py_ssize_t*>full.shape):
         raise ValueError(
             f"{name} has shape {shape_of(array)}, which does not broadcast to {shape_of(full)}"
         )
@@ -241,8 +246,8 @@ cdef cnp.ndarray checked_out(out, int ndim, const cnp.npy_intp* shape):
         raise ValueError(f"out has shape {shape_of(array)}, but the result has shape {needed}")
     if not cnp.PyArray_ISWRITEABLE(array):
         raise ValueError("out is read-only; it must be writable")
-    low, high = extent(array)
-    if repeats_items(array) or size_of(array) * cnp.PyArray_ITEMSIZE(array) > max(high - low, 0):
+    cdef ArrayView view = view_of(array)
+    if overlaps_itself(&view):
         raise ValueError("out is broadcast or overlaps itself; it needs a place for every element")
     return array
 
@@ -256,34 +261,12 @@ cdef cnp.ndarray result_array(out, cnp.ndarray like, cnp.dtype dtype):
     )
 
 
-cdef inline (char*, char*) extent(cnp.ndarray array) noexcept:
-    cdef char* low = array.data
-    cdef char* high = low + cnp.PyArray_ITEMSIZE(array)
-    cdef int axis
-    for axis in range(array.ndim):
-        low += min(array.strides[axis], 0) * (array.shape[axis] - 1)
-        high += max(array.strides[axis], 0) * (array.shape[axis] - 1)
-    return low, high
-
-
 cdef cnp.ndarray apart_from(cnp.ndarray array, cnp.ndarray result, bint may_coincide):
     # The array, or a copy if writing the result would change values that are still to be read.
-    if result is None or size_of(result) == 0:
-        return array
-    low, high = extent(array)
-    result_low, result_high = extent(result)
-    if high <= result_low or result_high <= low:
-        return array
-    if (may_coincide and array.data == result.data and same_shape(array, result)
-            and cnp.PyArray_ITEMSIZE(array) == cnp.PyArray_ITEMSIZE(result)
-            and cnp.PyArray_CompareLists(array.strides, result.strides, array.ndim)):
-        return array
-    try:  # Interleaved views, such as two halves of each row, share a range but no element.
-        if not np.shares_memory(array, result, max_work=100):
-            return array
-    except np.exceptions.TooHardError:
-        pass
-    return cnp.PyArray_NewCopy(array, cnp.NPY_KEEPORDER)
+    cdef ArrayView source = view_of(array), out = view_of(result)
+    if clobbers(&out, &source, may_coincide):
+        return cnp.PyArray_NewCopy(array, cnp.NPY_KEEPORDER)
+    return array
 
 
 cdef void attach(

@@ -14,6 +14,7 @@ cnp.import_array()
 
 cdef enum:
     TASK_ENTRIES = 32768
+    FOLD = 32
 
 
 cdef struct Addition:
@@ -63,11 +64,15 @@ cdef inline void add_columns(
 
 
 cdef int add_up_rows(cnp.ndarray rows, cnp.ndarray totals) except -1:
-    # The totals are float64. BLAS adds a large chunk up, since its threads are at hand.
-    if size_of(rows) > TASK_ENTRIES:
-        rows = np.ones((1, rows.shape[0]), rows.descr) @ rows
+    # The totals are float64. BLAS's threads are at hand, but its long sums drift. So it only folds
+    # a large chunk FOLD rows at a time, which is pairwise summation with a wider fan.
+    cdef Py_ssize_t columns = rows.shape[1], folded = rows.shape[0] // FOLD
+    if folded and size_of(rows) > TASK_ENTRIES:
+        sums = np.ones(FOLD, rows.descr) @ rows[:folded * FOLD].reshape(FOLD, -1)
+        add_up_rows(sums.reshape(folded, columns), totals)
+        rows = rows[folded * FOLD:]
     if precision_of(rows.descr) == SINGLE:
-        add_columns(<float*>rows.data, rows.shape[0], rows.shape[1], <double*>totals.data)
+        add_columns(<float*>rows.data, rows.shape[0], columns, <double*>totals.data)
     else:
-        add_columns(<double*>rows.data, rows.shape[0], rows.shape[1], <double*>totals.data)
+        add_columns(<double*>rows.data, rows.shape[0], columns, <double*>totals.data)
     return 0

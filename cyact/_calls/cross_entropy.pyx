@@ -4,7 +4,7 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport NAN
+from libc.math cimport NAN, isnan
 
 from cyact._calls.arguments cimport (
     apart_from, as_array, as_axis, as_real, attach, attach_per_row, is_integer, loss_dtype,
@@ -15,8 +15,8 @@ from cyact._calls.loss cimport Loss
 from cyact._engine.rows cimport start_rows
 from cyact._calls.row_call cimport one_per_row, run_on_rows
 from cyact._calls.targets cimport (
-    ONE, check_probabilities, count_labels, per_sample, same_samples, total_of_products,
-    weigh_labels,
+    ONE, as_known_labels, as_probabilities, count_labels, per_sample, same_samples,
+    total_of_products, weigh_labels,
 )
 from cyact._engine.tiles cimport LABELS, ROW_RESULTS, ROW_WEIGHTS, WEIGHED, RowJob
 from cyact._kernels.interface cimport (
@@ -76,14 +76,14 @@ cdef class CrossEntropy(Loss):
         self.ignored = NAN if ignore_index is None else as_real(ignore_index, "ignore_index")
 
         cdef Py_ssize_t classes = scores.shape[position]
-        cdef double total = self.take_target(as_array(target, "target"), scores, position)
         self.weights = self.class_weights = ONE
         if sample_weight is not None:
             rows = shape_without(scores, position)
-            weights = self.take_weights(sample_weight, "sample_weight", self.mean)[0]
+            weights = self.take_weights(sample_weight, "sample_weight", self.mean, True)[0]
             self.weights = per_sample(weights, rows)
             if shape_of(self.weights) != rows:
                 self.weights = np.broadcast_to(self.weights, rows)
+        cdef double total = self.take_target(as_array(target, "target"), scores, position)
         if class_weight is not None:
             self.take_class_weights(class_weight, classes)
         cdef bint weighted = sample_weight is not None or class_weight is not None
@@ -102,14 +102,17 @@ cdef class CrossEntropy(Loss):
             fits = fits and target.shape[k] == scores.shape[k + (k >= axis)]
         self.has_labels = not same_shape(target, scores) or scores.shape[axis] == 1
         if not self.has_labels:
-            check_probabilities(target)
-            self.target = target
+            self.target = as_probabilities(target, self.weights, axis)
             return rows
         self.target = target if fits else reshaped_labels(target, scores, axis)
+        cdef double counted = count_labels(self.target, scores.shape[axis], self.ignored)
+        if not isnan(counted):
+            return counted
+        self.target = as_known_labels(self.target, self.weights, scores.shape[axis], self.ignored)
         return count_labels(self.target, scores.shape[axis], self.ignored)
 
     cdef int take_class_weights(self, given, Py_ssize_t classes) except -1:
-        cdef cnp.ndarray weights = self.take_weights(given, "class_weight", self.mean)[0]
+        cdef cnp.ndarray weights = self.take_weights(given, "class_weight", self.mean, False)[0]
         if shape_of(weights) != (classes,):
             raise ValueError(
                 f"class_weight has shape {shape_of(weights)}, but needs one weight for each class, "
@@ -144,9 +147,10 @@ cdef class CrossEntropy(Loss):
         return 0
 
     cdef double compute(
-        self, cnp.ndarray scores, cnp.ndarray target, cnp.ndarray weights, cnp.ndarray losses,
-        cnp.ndarray gradient, cnp.ndarray hessian,
+        self, cnp.ndarray scores, tuple given, cnp.ndarray losses, cnp.ndarray gradient,
+        cnp.ndarray hessian,
     ) except? -1:
+        cdef cnp.ndarray target = given[0], weights = given[1]
         cdef Precision precision = precision_of(loss_dtype(scores))
         cdef int ndim = scores.ndim
         cdef unsigned long long axes = 1ULL << (ndim + self.axis)

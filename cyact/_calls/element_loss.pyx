@@ -4,13 +4,14 @@ cimport cython
 cimport numpy as cnp
 
 from cyact._calls.arguments cimport (
-    apart_from, as_array, loss_dtype, precision_of, result_array, same_shape, shape_of, size_of,
+    apart_from, as_array, loss_dtype, precision_of, require_broadcast, result_array, same_shape,
+    shape_of, size_of,
 )
 from cyact._engine.maps cimport Kernel
 from cyact._calls.map_call cimport run_on_arrays
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._calls.loss cimport Loss
-from cyact._calls.targets cimport ONE, check_logistic_targets, per_sample, same_samples
+from cyact._calls.targets cimport ONE, as_logistic_targets, per_sample, same_samples
 from cyact._kernels.interface cimport ElementLoop
 
 cnp.import_array()
@@ -49,27 +50,31 @@ cdef class ElementLoss(Loss):
                     "They must match, as targets are never broadcast"
                 )
             self.target = self.target.reshape(shape)
-        if logistic:
-            check_logistic_targets(self.target)
-        if logistic and not (type(positive_weight) is float and positive_weight == 1):
-            self.positive_weight = self.take_weights(positive_weight, "positive_weight", False)[0]
-            shape = shape_of(scores)
-            columns = shape[len(shape) - 1] if len(shape) > 1 else 1
-            if shape_of(self.positive_weight) not in ((), (1,), (columns,)):
-                raise ValueError(
-                    f"positive_weight has shape {shape_of(self.positive_weight)}, but must be a "
-                    f"scalar or have one weight for each column of scores, of shape {shape}"
-                )
-            self.positive_weight = self.positive_weight.squeeze()
 
         cdef double total = size_of(self.target), weight
         if sample_weight is not None:
-            weights, weight = self.take_weights(sample_weight, "sample_weight", self.mean)
+            weights, weight = self.take_weights(sample_weight, "sample_weight", self.mean, True)
             self.weights = per_sample(weights, shape_of(scores))
             total = weight * (total / size_of(self.weights)) if total else 0
         if self.mean:
             self.divisor = total
+        if logistic:
+            self.target = as_logistic_targets(self.target, self.weights)
+        if logistic and not (type(positive_weight) is float and positive_weight == 1):
+            self.take_positive_weight(positive_weight, scores)
         return 0
+
+    cdef int take_positive_weight(self, given, cnp.ndarray scores) except -1:
+        cdef cnp.ndarray weights = self.take_weights(given, "positive_weight", False, False)[0]
+        if size_of(weights) == 1:  # A number, even for scores with fewer axes.
+            self.positive_weight = weights.squeeze() if weights.ndim else weights
+            return 0
+        require_broadcast(weights, "positive_weight", scores)
+        self.positive_weight = weights[(None,) * (scores.ndim - weights.ndim)]
+        return 0
+
+    cdef tuple sample_arrays(self):
+        return self.target, self.weights, self.positive_weight
 
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores):
         return result_array(None, scores, loss_dtype(scores))
@@ -81,20 +86,23 @@ cdef class ElementLoss(Loss):
         return 0
 
     cdef double compute(
-        self, cnp.ndarray scores, cnp.ndarray target, cnp.ndarray weights, cnp.ndarray losses,
-        cnp.ndarray gradient, cnp.ndarray hessian,
+        self, cnp.ndarray scores, tuple given, cnp.ndarray losses, cnp.ndarray gradient,
+        cnp.ndarray hessian,
     ) except? -1:
         cdef Precision precision = precision_of(loss_dtype(scores))
-        cdef bint weighted = weights is not ONE or self.positive_weight is not ONE
+        target, weights, positive_weight = given
+        cdef bint weighted = weights is not ONE or positive_weight is not ONE
         cdef int form = (gradient is not None) + (hessian is not None)
         first, second = (gradient, hessian) if form == 2 else (losses, gradient)
-        cdef tuple arrays = ((scores, target, weights, self.positive_weight, first, second)
+        cdef tuple arrays = ((scores, target, weights, positive_weight, first, second)
                              if weighted else (scores, target, first, second))
         cdef int inputs = len(arrays) - 2
         cdef double scale = self.gradient_scale(precision)
-        cdef ElementLoop loop = element_loops[self.logistic][weighted][form][<int>precision]
-        cdef Kernel kernel = Kernel(loop, precision, inputs, inputs + 1 + (form > 0), &scale)
-        return run_on_arrays(kernel, arrays, scores)
+        cdef ElementLoop* loops = element_loops[self.logistic][weighted][form]
+        cdef Kernel kernel = Kernel(loops[<int>precision], precision, inputs,
+                                    inputs + 1 + (form > 0), &scale)
+        cdef bint may_round = precision == SINGLE and cnp.PyArray_ITEMSIZE(self.target) >= 4
+        return run_on_arrays(kernel, arrays, scores, loops[<int>DOUBLE] if may_round else NULL)
 
 
 cdef Loss new_element_loss(

@@ -12,16 +12,17 @@ cdef class Loss:
     cdef double divisor  # The total weight for a mean, else 1.
 
     cdef int choose(self, reduction) except -1
-    cdef tuple take_weights(self, value, str name, bint rescale)
+    cdef tuple take_weights(self, value, str name, bint for_mean, bint may_be_negative)
     cdef double gradient_scale(self, Precision precision) except -1
     cdef double reduced(self, double total) noexcept
     cdef object evaluate(self, cnp.ndarray scores, cnp.ndarray gradient)
     cdef object answer(self, cnp.ndarray scores, int order, out)
 
     # For each kind of loss to fill in.
+    cdef tuple sample_arrays(self)
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores)
     cdef int keep_apart_from(self, cnp.ndarray gradient) except -1
     cdef double compute(
-        self, cnp.ndarray scores, cnp.ndarray target, cnp.ndarray weights, cnp.ndarray losses,
-        cnp.ndarray gradient, cnp.ndarray hessian,
+        self, cnp.ndarray scores, tuple given, cnp.ndarray losses, cnp.ndarray gradient,
+        cnp.ndarray hessian,
     ) except? -1

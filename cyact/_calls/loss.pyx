@@ -25,8 +25,8 @@ cdef class Loss:
         self.mean, self.unreduced, self.divisor = reduction == "mean", reduction == "none", 1
         return 0
 
-    cdef tuple take_weights(self, value, str name, bint rescale):
-        weights, total = as_weights(value, name, rescale)
+    cdef tuple take_weights(self, value, str name, bint for_mean, bint may_be_negative):
+        weights, total = as_weights(value, name, for_mean, may_be_negative)
         self.heaviest = max(self.heaviest, total)
         return weights, total
 
@@ -47,7 +47,7 @@ cdef class Loss:
 
     cdef object evaluate(self, cnp.ndarray scores, cnp.ndarray gradient):
         cdef cnp.ndarray losses = self.new_losses(scores) if self.unreduced else None
-        cdef double total = self.compute(scores, self.target, self.weights, losses, gradient, None)
+        cdef double total = self.compute(scores, self.sample_arrays(), losses, gradient, None)
         if self.unreduced:
             return returned(losses, None)
         return new_scalar(self.reduced(total), precision_of(loss_dtype(scores)))
@@ -63,8 +63,12 @@ cdef class Loss:
         if order == 1:
             return self.evaluate(scores, gradient), returned(gradient, out)
         hessian = result_array(None, scores, gradient.descr)
-        self.compute(scores, self.target, self.weights, None, gradient, hessian)
+        self.compute(scores, self.sample_arrays(), None, gradient, hessian)
         return returned(gradient, None), returned(hessian, None)
+
+    cdef tuple sample_arrays(self):
+        # The arrays that may differ from sample to sample. `compute` is given these, or parts.
+        return self.target, self.weights
 
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores):
         raise NotImplementedError
@@ -73,8 +77,8 @@ cdef class Loss:
         raise NotImplementedError
 
     cdef double compute(
-        self, cnp.ndarray scores, cnp.ndarray target, cnp.ndarray weights, cnp.ndarray losses,
-        cnp.ndarray gradient, cnp.ndarray hessian,
+        self, cnp.ndarray scores, tuple given, cnp.ndarray losses, cnp.ndarray gradient,
+        cnp.ndarray hessian,
     ) except? -1:
         # Fills the outputs that are not None, and returns the sum if `losses` and `hessian` are.
         raise NotImplementedError

@@ -1,5 +1,8 @@
 cimport numpy as cnp
 
 from cyact._engine.maps cimport Kernel
+from cyact._kernels.interface cimport ElementLoop
 
-cdef double run_on_arrays(Kernel kernel, tuple arrays, cnp.ndarray full) except? -1
+cdef double run_on_arrays(
+    Kernel kernel, tuple arrays, cnp.ndarray full, ElementLoop wide_loop=*
+) except? -1

@@ -7,14 +7,15 @@ cimport numpy as cnp
 
 from cyact._calls.arguments cimport (
     apart_from, as_array, as_real, attach, format_of, is_dense, precision_of, promoted_dtype,
-    require_broadcast, result_array, returned, same_shape, scalar_at, shape_of, size_of,
+    require_broadcast, result_array, returned, same_shape, scalar_at, shape_of, size_of, view_of,
 )
 from cyact._runtime.cyact_pool cimport thread_limit
 from cyact._engine.contiguous cimport WORTH_A_VIEW, map_arrays
 from cyact._engine.maps cimport ElementJob, run_elements, run_few, run_packed
 from cyact._runtime.float_mode cimport enter_mode, leave_mode
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop, item_bytes
-from cyact._engine.iterator cimport BFLOAT16, Format
+from cyact._engine.iterator cimport BFLOAT16, MOST_AXES, ArrayView, Format
+from cyact._engine.validator cimport broadcast_shape
 from cyact._engine.parameters cimport Domain, check_parameter
 from cyact._kernels.interface cimport MOST_ARRAYS, MOST_PARAMETERS, ElementLoop, OfNumbers
 
@@ -27,7 +28,7 @@ cdef enum:
 
 cdef type SINGLE_TYPE = np.float32, DOUBLE_TYPE = np.float64
 
-DOMAINS = ("real", "positive", "nonnegative", "ordered")
+DOMAINS = ("real", "positive", "nonnegative", "bound", "ordered")
 
 
 cdef inline bint lie_packed(
@@ -45,7 +46,9 @@ cdef inline bint lie_packed(
     return True
 
 
-cdef double run_on_arrays(Kernel kernel, tuple arrays, cnp.ndarray full) except? -1:
+cdef double run_on_arrays(
+    Kernel kernel, tuple arrays, cnp.ndarray full, ElementLoop wide_loop=NULL
+) except? -1:
     # `arrays` broadcast to `full`. Returns the sum of the output that is None, if there is one.
     cdef ElementJob job
     cdef void* addresses[<int>MOST_ARRAYS]
@@ -55,7 +58,7 @@ cdef double run_on_arrays(Kernel kernel, tuple arrays, cnp.ndarray full) except?
     cdef Py_ssize_t n = size_of(full)
     if n < WORTH_RELEASING_THE_GIL and lie_packed(&kernel, arrays, full, addresses):
         return run_few(&kernel, addresses, n)
-    job.kernel = kernel
+    job.kernel, job.wide_loop = kernel, wide_loop
     for k in range(kernel.arrays):
         job.operands[k].data = NULL
         if arrays[k] is not None:
@@ -234,11 +237,13 @@ cdef class Elementwise:
         return [returned(arrays[inputs + k], outs[k]) for k in range(len(outs))]
 
     cdef cnp.ndarray broadcast_pair(self, cnp.ndarray first, cnp.ndarray second):
-        try:
-            shape = np.broadcast_shapes(shape_of(first), shape_of(second))
-        except ValueError:
+        cdef ArrayView view = view_of(first), other = view_of(second)
+        cdef Py_ssize_t[<int>MOST_AXES] lengths
+        cdef int ndim = broadcast_shape(&view, &other, lengths)
+        if ndim < 0:
             raise ValueError(
                 f"{self.inputs[0]} has shape {shape_of(first)} and {self.inputs[1]} has shape "
                 f"{shape_of(second)}, which do not broadcast together"
-            ) from None
+            )
+        shape = tuple([lengths[axis] for axis in range(ndim)])
         return np.broadcast_to(second if shape_of(second) == shape else first, shape)

@@ -6,6 +6,7 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, isnan
 
 from cyact._calls.arguments cimport (
@@ -29,6 +30,7 @@ cdef enum:
     CHUNK_SAMPLES = 2048  # Enough for a chunk's products to dwarf its passes over the weights.
     BLOCK_BYTES = 4 << 20  # Narrow layers fill this much, and weights go in blocks of this size.
     SMALL = 4096
+    GROUP_SAMPLES = 256
 
 # In this context NumPy gives no warnings. It is entered ten times faster than np.errstate.
 cdef object QUIET = Context()
@@ -68,10 +70,23 @@ cdef int add_product(cnp.ndarray left, cnp.ndarray right, cnp.ndarray total) exc
     return 0
 
 
+cdef int add_up_products(cnp.ndarray delta, cnp.ndarray chunk, cnp.ndarray totals) except -1:
+    # Blocked summation. A narrow layer's chunk is long, and BLAS would add it up in one run.
+    cdef Py_ssize_t groups = delta.shape[0] // GROUP_SAMPLES if size_of(totals) <= SMALL else 0
+    cdef Py_ssize_t grouped = groups * GROUP_SAMPLES
+    if groups:
+        products = np.matmul(delta[:grouped].reshape(groups, GROUP_SAMPLES, delta.shape[1]).mT,
+                             chunk[:grouped].reshape(groups, GROUP_SAMPLES, chunk.shape[1]))
+        add_up_rows(np.ascontiguousarray(products).reshape(groups, size_of(totals)), totals)
+    np.add(totals, flipped(delta[grouped:]) @ chunk[grouped:], totals)
+    return 0
+
+
 @cython.final
 cdef class OutputLayer:
     cdef cnp.ndarray hidden, weights, bias, for_hidden, for_weights, for_bias
     cdef cnp.ndarray with_bias  # The weights with the bias as one more column, or None.
+    cdef cnp.ndarray weight_sums  # Their gradient in float64, or None if it is summed in place.
     cdef cnp.dtype dtype
     cdef Loss loss
     cdef tuple samples
@@ -138,14 +153,19 @@ cdef class OutputLayer:
             if (self.count > 16 * self.features
                     and 4 * self.features < self.outputs < 2 * self.block):
                 self.with_bias = np.column_stack((self.working(self.weights), self.bias))
+        if self.count > CHUNK_SAMPLES and 8 * size_of(self.weights) <= BLOCK_BYTES:
+            self.weight_sums = np.zeros((self.outputs, self.features))
         start = 0
         while start < max(self.count, 1):
+            PyErr_CheckSignals()
             chunk = self.working(rows_of(self.hidden, self.samples, start, size))
             scores = part(memory, 0, chunk.shape[0])
             self.forward(chunk, scores)
             total += self.turn_into_gradient(scores, start, losses)
             self.backward(chunk, scores, start)
             start += size
+        if self.weight_sums is not None:
+            self.for_weights[...] = self.weight_sums
         return (
             new_scalar(self.loss.reduced(total), precision_of(self.dtype)) if losses is None
             else losses.reshape(self.samples)[()],
@@ -176,10 +196,8 @@ cdef class OutputLayer:
         # Returns the chunk's summed loss, or puts each sample's in `losses`.
         cdef Py_ssize_t rows = scores.shape[0]
         cdef cnp.ndarray own = None if losses is None else self.loss.new_losses(scores)
-        cdef double total = self.loss.compute(
-            scores, rows_of(self.loss.target, self.samples, start, rows),
-            rows_of(self.loss.weights, self.samples, start, rows), own, scores, None,
-        )
+        given = [rows_of(array, self.samples, start, rows) for array in self.loss.sample_arrays()]
+        cdef double total = self.loss.compute(scores, tuple(given), own, scores, None)
         if losses is not None:
             losses[start:start + rows] = own if own.ndim == 1 else own.sum(1)
         return total
@@ -200,7 +218,9 @@ cdef class OutputLayer:
         if self.loss.has_factors and isnan(total_within(chunk, -INFINITY, INFINITY)):
             # A sample that counts for nothing may be padding, and in a product 0·NaN is NaN.
             chunk = np.where(delta.any(1, keepdims=True), chunk, 0)
-        if not first:
+        if self.weight_sums is not None:
+            add_up_products(delta, chunk, self.weight_sums)
+        elif not first:
             product(flipped(delta), chunk, self.for_weights)
         elif cnp.PyArray_IS_C_CONTIGUOUS(self.for_weights):
             add_product(flipped(delta), chunk, self.for_weights)

@@ -4,13 +4,14 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isnan
 
 from cyact._calls.arguments cimport (
     apart_from, as_array, as_axes, as_real, attach, attach_per_row, checked_out, float_dtype,
     is_dense, precision_of, promoted_dtype, require_broadcast, result_array, returned, same_shape,
-    size_of,
+    size_of, working_dtype,
 )
+from cyact._calls.targets cimport total_within
 from cyact._runtime.cyact_pool cimport thread_limit
 from cyact._engine.contiguous cimport WORTH_A_VIEW, map_matrices
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
@@ -51,13 +52,26 @@ cdef int run_on_rows(
         return run_rows(job, ndim, shape, axes, thread_limit(), total)
 
 
+cpdef cnp.ndarray as_bools(where):
+    """A mask of bools, or of the integers 0 and 1, as bools."""
+    cdef cnp.ndarray mask = as_array(np.array(where) if isinstance(where, int) else where, "where")
+    if mask.descr.type_num == cnp.NPY_BOOL:
+        return mask
+    cdef bint integers = cnp.PyArray_ISINTEGER(mask)
+    if integers and not isnan(total_within(mask, 0, 1)):
+        return mask.astype(bool)
+    with np.errstate(invalid="ignore"):
+        is_additive = (mask < 0).any()
+    raise (ValueError if integers else TypeError)(
+        "where must hold bools, or the integers 0 and 1, with True or 1 for the entries that "
+        f"count; got {'other values, of ' * integers}dtype {mask.dtype}. "
+        + ("If it is an additive mask, add it to the scores instead" if is_additive
+           else "Pass `mask == value`, with the value that marks those entries")
+    )
+
+
 cdef cnp.ndarray as_mask(where, cnp.ndarray x):
-    cdef cnp.ndarray mask = as_array(np.bool_(where) if type(where) is bool else where, "where")
-    if mask.descr.type_num != cnp.NPY_BOOL:
-        raise TypeError(
-            f"where must be a bool array, True for the entries that count; got dtype {mask.dtype}. "
-            "For an additive mask of 0 and -inf, pass `mask == 0`"
-        )
+    cdef cnp.ndarray mask = as_bools(where)
     require_broadcast(mask, "where", x)
     return mask
 
@@ -143,7 +157,7 @@ cdef class Rowwise:
         cdef cnp.dtype dtype = promoted_dtype((x, grad), arrays, 2)
         cdef Precision precision = precision_of(dtype)
         cdef cnp.ndarray for_x = result_array(None, full, dtype)
-        cdef cnp.ndarray for_alpha = result_array(None, alpha, dtype)
+        cdef cnp.ndarray for_alpha = result_array(None, alpha, working_dtype(precision))
         cdef unsigned long long axes = 0
         cdef int extra = full.ndim - alpha.ndim, axis
         cdef RowJob job

@@ -49,30 +49,20 @@ cdef Loss checked_loss(name, tuple samples, Py_ssize_t outputs, target, reductio
             options["ignore_index"], options["label_smoothing"], reduction,
         )
 
-    target, weight = as_array(target, "target"), options["sample_weight"]
+    target = as_array(target, "target")
     if outputs == 1 and shape_of(target) == samples:
         target = target[..., None]
-    if weight is not None:
-        weight = as_array(weight, "sample_weight")
-        weight = weight[..., None] if shape_of(weight) == samples else weight
-    if not samples and shape_of(target) in (shape, shape + (1,)):
-        # One sample's outputs, where the loss would see many samples.
-        if weight is not None and shape_of(weight) not in ((1,), shape):
-            raise ValueError(
-                f"sample_weight has shape {shape_of(weight)}, but for one sample must be a scalar "
-                f"or have shape {shape}"
-            )
-        shape, target = (1, outputs), target.reshape(1, outputs)
-        weight = None if weight is None else weight[None]
-    cdef Loss loss = new_element_loss(stand_in(shape), target, weight,
+    cdef Loss loss = new_element_loss(stand_in(shape), target, options["sample_weight"],
                                       options.get("positive_weight"), reduction,
                                       name == "logistic_loss")
     if loss.mean and outputs:  # A sample's loss sums over its outputs.
         loss.divisor /= outputs
-    if not samples:
-        loss.target = loss.target[0]
-        loss.weights = loss.weights[0] if loss.weights.ndim else loss.weights
     return loss
+
+
+cdef bint is_shared(cnp.ndarray array, tuple samples) except -1:
+    # Whether it is the same for every sample.
+    return shape_of(array)[:len(samples)] == (1,) * len(samples) != samples
 
 
 cdef bint merges(cnp.ndarray array, tuple samples) except -1:
@@ -85,6 +75,8 @@ cdef cnp.ndarray rows_of(cnp.ndarray array, tuple samples, Py_ssize_t start, Py_
     # Up to `count` samples of an array whose first axes broadcast to `samples`, on one axis.
     if not array.ndim:
         return array
+    if array.shape[0] == 1 and is_shared(array, samples):
+        return array[(0,) * (len(samples) - 1)]
     if len(samples) != 1:
         total, rest = prod(samples), shape_of(array)[len(samples):]
         if not merges(array, samples):
@@ -98,7 +90,7 @@ cdef Py_ssize_t copied_bytes(Loss loss, tuple samples) except -1:
     # The most that rows_of copies of the loss's arrays, for each sample.
     cdef Py_ssize_t total = 0
     cdef cnp.ndarray array
-    for array in loss.target, loss.weights:
-        if array.ndim > len(samples) and not merges(array, samples):
+    for array in loss.sample_arrays():
+        if array.ndim > len(samples) and not (merges(array, samples) or is_shared(array, samples)):
             total += array.shape[array.ndim - 1] * cnp.PyArray_ITEMSIZE(array)
     return total

@@ -8,12 +8,13 @@ from libc.math cimport isnan
 from libc.stdint cimport int64_t
 
 from cyact._calls.arguments cimport (
-    as_array, float_dtype, format_of, is_dense, precision_of, shape_of, size_of,
+    as_array, float_dtype, format_of, is_dense, precision_of, shape_of, size_of, view_of,
 )
 from cyact._engine.maps cimport Kernel, checking_within
 from cyact._calls.map_call cimport run_on_arrays
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
-from cyact._engine.iterator cimport BFLOAT16, FLOAT16, FLOAT32
+from cyact._engine.iterator cimport BFLOAT16, FLOAT16, FLOAT32, MOST_AXES, ArrayView
+from cyact._engine.validator cimport broadcasts_to, probability_slack
 from cyact._kernels.interface cimport CountLabels, ElementLoop, Labelling
 
 cnp.import_array()
@@ -55,22 +56,39 @@ cdef str first_fault(cnp.ndarray array, is_fine):
     return f"{shown} at index {position[0] if array.ndim == 1 else position}"
 
 
+cdef double total_probability(cnp.ndarray target) except? -1:
+    # NaN if a value is no probability.
+    cdef double slack = probability_slack(format_of(target.descr))
+    return total_within(target, -slack, 1 + slack)
+
+
 cdef int refuse_outside_unit(cnp.ndarray target, str hint) except -1:
-    fault = first_fault(target, lambda values: (values >= 0) & (values <= 1))
+    slack = probability_slack(format_of(target.descr))
+    fault = first_fault(target, lambda values: (values >= -slack) & (values <= 1 + slack))
     raise ValueError(f"target must lie in [0, 1], but holds {fault}{hint}")
 
 
-cdef int check_logistic_targets(cnp.ndarray target) except -1:
-    if isnan(total_within(target, 0, 1)):
-        signs = np.all(np.abs(target) == 1)
+cdef cnp.ndarray zeroed(cnp.ndarray target, where):
+    return np.where(where, np.zeros((), target.descr), target)
+
+
+cdef cnp.ndarray as_logistic_targets(cnp.ndarray target, cnp.ndarray weights):
+    if not isnan(total_probability(target)):
+        return target
+    target = zeroed(target, weights == 0)  # A target with no weight may hold anything.
+    if isnan(total_probability(target)):
+        signs = np.all((np.abs(target) == 1) | (weights == 0))
         refuse_outside_unit(
             target, ". These look like ±1 labels: pass `target > 0`" if signs else ""
         )
-    return 0
+    return target
 
 
-cdef int check_probabilities(cnp.ndarray target) except -1:
-    cdef double total = total_within(target, 0, 1)
+cdef cnp.ndarray as_probabilities(cnp.ndarray target, cnp.ndarray row_weights, int axis):
+    cdef double total = total_probability(target)
+    if isnan(total) and row_weights is not ONE:  # A row with no weight may hold anything.
+        target = zeroed(target, np.expand_dims(row_weights == 0, axis))
+        total = total_probability(target)
     if isnan(total):
         refuse_outside_unit(target, (
             ". With the shape of scores it means probabilities, but these look like labels, which "
@@ -81,23 +99,28 @@ cdef int check_probabilities(cnp.ndarray target) except -1:
             f"scores and target both have shape {shape_of(target)}, which means one sample's "
             f"classes, but target adds up to {total:g}. For binary samples use logistic_loss"
         )
-    return 0
+    return target
 
 
-cdef double count_labels(cnp.ndarray labels, Py_ssize_t classes, double ignored) except -1:
-    # How many are not ignored.
+cdef double count_labels(cnp.ndarray labels, Py_ssize_t classes, double ignored) except? -1:
+    # How many are not ignored, or NaN if one is no class.
     cdef double[2] parameters = [classes, ignored]
     cdef Py_ssize_t n = size_of(labels)
-    cdef double count
     if is_dense(labels, cnp.NPY_INT64) and n < 1 << 20 and abs(ignored) < 1e15:
-        count = count_int64(<int64_t*>labels.data, n, classes, <int64_t>ignored)
-    else:  # On all threads, and without the GIL.
-        count = run_on_arrays(
-            Kernel(counted_labels, DOUBLE, 1, 2, &parameters[0]), (labels, None), labels
-        )
-    if isnan(count):
+        return count_int64(<int64_t*>labels.data, n, classes, <int64_t>ignored)
+    return run_on_arrays(  # On all threads, and without the GIL.
+        Kernel(counted_labels, DOUBLE, 1, 2, &parameters[0]), (labels, None), labels
+    )
+
+
+cdef cnp.ndarray as_known_labels(
+    cnp.ndarray labels, cnp.ndarray weights, Py_ssize_t classes, double ignored
+):
+    # For labels that count_labels refused. Only a missing one with no weight is excused.
+    labels = zeroed(labels, (labels != labels) & (weights == 0))
+    if isnan(count_labels(labels, classes, ignored)):
         refuse_labels(labels, classes, ignored)
-    return count
+    return labels
 
 
 cdef int refuse_labels(cnp.ndarray labels, classes, ignored) except -1:
@@ -121,30 +144,48 @@ cdef double weigh_labels(
     )
 
 
-cdef tuple as_weights(value, str name, bint rescale):
-    # The array and its total. A mean allows `rescale`, which keeps extreme weights in range.
+cdef tuple as_weights(value, str name, bint for_mean, bint may_be_negative):
+    # The array, and the sum of its magnitudes. For a mean, extreme weights are scaled into range.
     cdef cnp.ndarray weights = as_array(value, name)
-    cdef double total = total_within(weights, 0, DBL_MAX)
+    cdef double total = total_within(weights, -DBL_MAX if may_be_negative and not for_mean else 0,
+                                     DBL_MAX)
     if isnan(total):
-        fault = first_fault(weights, lambda values: (values >= 0) & np.isfinite(values))
-        raise ValueError(f"{name} must be finite and not negative, but holds {fault}")
-    if rescale and not 1e-12 < total < 1e15 and weights.any():
+        refuse_weights(weights, name, may_be_negative)
+    if for_mean and not 1e-12 < total < 1e15 and weights.any():
         with np.errstate(under="ignore"):
-            return as_weights(weights / np.float64(weights.max()), name, False)
+            return as_weights(weights / np.float64(weights.max()), name, False, False)
     return weights, total
 
 
-cdef cnp.ndarray per_sample(cnp.ndarray weights, tuple shape):
-    # Sample weights that broadcast to `shape`, the shape of the unreduced loss.
-    cdef tuple given = shape_of(weights)
-    if given == shape or len(shape) > 2 and given == shape[:len(shape) - 1] + (1,):
-        return weights
-    if shape and same_samples(given, shape[:1]):
-        return weights.reshape(shape[:1] + (1,) * (len(shape) - 1))
+cdef int refuse_weights(cnp.ndarray weights, str name, bint may_be_negative) except -1:
+    if isnan(total_within(weights, -DBL_MAX, DBL_MAX)):
+        raise ValueError(f"{name} must be finite, but holds {first_fault(weights, np.isfinite)}")
+    fault = first_fault(weights, lambda values: values >= 0)
     raise ValueError(
-        f"sample_weight has shape {given}, but needs the shape of the losses, {shape}"
-        + (f", or one weight for each of the {shape[0]} samples" if len(shape) > 1 else "")
+        f"{name} must not be negative{' for a mean' * may_be_negative}, but holds {fault}"
+        + '. A mean divides by the total weight; reduction="sum" takes any sign' * may_be_negative
     )
+
+
+cdef cnp.ndarray per_sample(cnp.ndarray weights, tuple shape):
+    # Sample weights with the axes of `shape`, that of the unreduced loss. They lie along the first.
+    cdef tuple given = shape_of(weights)
+    cdef Py_ssize_t[<int>MOST_AXES] lengths
+    if given == shape:
+        return weights
+    if len(given) < len(shape):
+        weights = weights.reshape(given + (1,) * (len(shape) - len(given)))
+    elif same_samples(given, shape):
+        weights = weights.reshape(shape)
+    for axis, length in enumerate(shape):
+        lengths[axis] = length
+    cdef ArrayView view = view_of(weights)
+    if not broadcasts_to(&view, <int>len(shape), lengths):
+        raise ValueError(
+            f"sample_weight has shape {given}, which does not broadcast to the shape of the "
+            f"losses, {shape}" + ", along its first axes" * (len(given) < len(shape))
+        )
+    return weights
 
 
 def require_finite(cnp.ndarray values, str name, cnp.dtype dtype):

@@ -22,6 +22,16 @@ cdef enum Format:
     FORMATS
 
 
+cdef struct ArrayView:  # An array as its owner describes it. A number has no axes.
+    char* data
+    Format format
+    int itemsize
+    bint swapped
+    int ndim
+    const Py_ssize_t* shape
+    const Py_ssize_t* strides
+
+
 cdef struct Operand:  # An array as it is stored, and how to bring it to the working precision.
     char* data  # NULL if there is no such array.
     Format format

@@ -13,10 +13,11 @@ cdef struct Kernel:  # An element loop, ready to call.
 
 cdef struct ElementJob:
     Kernel kernel
+    # NULL, or the loop in double precision. It takes over where rounding would change the second
+    # input, a loss's target, whose last digits the subtraction from a score can bring to the fore.
+    ElementLoop wide_loop
     Operand operands[<int>MOST_ARRAYS]  # An output with no data is summed.
     Space space
-    unsigned present  # A bit for each operand that has data...
-    unsigned unready  # ...and for each that always needs a buffer.
     double* totals  # One for each task.
 
 

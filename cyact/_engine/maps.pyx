@@ -4,16 +4,17 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from cyact._runtime.cyact_pool cimport run_tasks
-from cyact._runtime.float_mode cimport enter_mode, leave_mode
+from cyact._runtime.float_mode cimport clear_inexact, enter_mode, leave_mode, was_inexact
 from cyact._runtime.isa cimport DOUBLE, SINGLE, STORED_BFLOAT16, find_loop, item_bytes, total_of
 from cyact._engine.iterator cimport (
-    arrange, careful_sum, ceil_divide, is_packed, keeps_subnormals, locate, stage_line, task_size,
+    arrange, careful_sum, ceil_divide, describe, is_packed, keeps_subnormals, locate, stage_line,
+    task_size,
 )
 from cyact._runtime.streaming cimport finish_streaming, is_worth_streaming
 from cyact._kernels.interface cimport LANES
 
 cdef enum:
-    CHUNK = 512  # Elements in a buffer. A call's buffers fit in the first cache together.
+    BUFFER_BYTES = 4096  # A call's buffers fit in the first cache together.
     WORTH_ALIGNING = 2048
     LONG_RUN = 128  # From this length, it pays to stop at the end of each run and not copy it.
 
@@ -153,42 +154,83 @@ cdef bint is_constant(const Space* space, int k) noexcept nogil:
     return True
 
 
-cdef void any_block(void* argument, Py_ssize_t index, int worker) noexcept nogil:
+cdef inline unsigned unready_operands(
+    const Space* space, const Operand* operands, int count
+) noexcept nogil:
+    # A bit for each that always needs a buffer.
+    cdef unsigned unready = 0
+    cdef int k
+    for k in range(count):
+        if operands[k].data and (operands[k].convert or not is_packed(space, operands, k)):
+            unready |= 1 << k
+    return unready
+
+
+cdef double iterate(
+    const Kernel* kernel, ElementLoop wide_loop, const Space* space, const Operand* operands,
+    Py_ssize_t first, Py_ssize_t end,
+) noexcept nogil:
     # Each array is used where it lies if it can be, and through a buffer if not.
-    cdef ElementJob* job = <ElementJob*>argument
-    cdef const Kernel* kernel = &job.kernel
-    cdef const Space* space = &job.space
-    cdef const Operand* operands = job.operands
-    cdef double[<int>MOST_ARRAYS + 1][<int>CHUNK + 8] memory
-    cdef char* raw = <char*>((<size_t>&memory[0][0] + 63) // 64 * 64)
+    cdef char[(<int>MOST_ARRAYS + 2) * <int>BUFFER_BYTES + 64] memory
+    cdef char* buffers = <char*>((<size_t>&memory[0] + 63) // 64 * 64)
+    cdef char* raw = buffers + <int>MOST_ARRAYS * BUFFER_BYTES
     cdef void* arrays[<int>MOST_ARRAYS]
     cdef Py_ssize_t[<int>MOST_ARRAYS] offsets
-    cdef Py_ssize_t block = task_size(space.size), first = index * block, start = first
-    cdef Py_ssize_t end = min(start + block, space.size), count, run
-    cdef bint long_runs = space.shape[0] >= LONG_RUN
-    cdef Py_ssize_t chunk = block if long_runs and not job.unready else CHUNK
-    cdef unsigned mode = enter_mode(not keeps_subnormals(operands, kernel.arrays)), staged
+    cdef unsigned unready = unready_operands(space, operands, kernel.arrays), staged
+    cdef Py_ssize_t capacity = BUFFER_BYTES // (8 if kernel.precision == DOUBLE else 4)
+    cdef bint long_runs = space.shape[0] >= LONG_RUN, watched
+    cdef Py_ssize_t chunk = end - first if long_runs and not unready else capacity
+    cdef Py_ssize_t start = first, count, run
     cdef double total = 0
     cdef int k
     while start < end:
         run = locate(space, kernel.arrays, start, &offsets[0])
-        count = min(end - start, chunk, run if long_runs else chunk)
-        staged = job.unready if count <= run else job.present
+        count, staged = min(end - start, chunk, run if long_runs else chunk), 0
         for k in range(kernel.arrays):
-            if not staged >> k & 1:
+            if not operands[k].data or count <= run and not unready >> k & 1:
                 arrays[k] = operands[k].data + offsets[k] if operands[k].data else NULL
                 continue
-            arrays[k] = raw + (k + 1) * CHUNK * 8
-            if k < kernel.inputs and not is_constant(space, k):
+            arrays[k], staged = buffers + k * BUFFER_BYTES, staged | 1 << k
+            if k >= kernel.inputs or start > first and is_constant(space, k):
+                continue
+            watched = k == 1 and wide_loop
+            if watched:
+                clear_inexact()
+            if is_constant(space, k):
+                stage_line(space, operands, k, 0, min(space.size, capacity), <char*>arrays[k], raw)
+            else:
                 stage_line(space, operands, k, start, count, <char*>arrays[k], raw)
-            elif k < kernel.inputs and start == first:
-                stage_line(space, operands, k, 0, min(space.size, CHUNK), <char*>arrays[k], raw)
+            if watched and was_inexact():
+                return total + iterate_wide(kernel[0], wide_loop, space, operands, start, end)
         total += apply(kernel, arrays, count, False)
         for k in range(kernel.inputs, kernel.arrays):
             if staged >> k & 1:
                 stage_line(space, operands, k, start, count, <char*>arrays[k], raw)
         start += count
-    job.totals[index] = total
+    return total
+
+
+cdef double iterate_wide(
+    Kernel kernel, ElementLoop loop, const Space* space, const Operand* operands, Py_ssize_t first,
+    Py_ssize_t end,
+) noexcept nogil:
+    cdef Operand[<int>MOST_ARRAYS] wide
+    cdef int k
+    kernel.loop, kernel.precision = loop, DOUBLE
+    for k in range(kernel.arrays):
+        wide[k].data = NULL
+        if operands[k].data:
+            describe(&wide[k], operands[k].data, operands[k].format, DOUBLE, operands[k].written)
+            wide[k].swapped, wide[k].plain = operands[k].swapped, operands[k].plain
+    return iterate(&kernel, NULL, space, &wide[0], first, end)
+
+
+cdef void any_block(void* argument, Py_ssize_t index, int worker) noexcept nogil:
+    cdef ElementJob* job = <ElementJob*>argument
+    cdef Py_ssize_t block = task_size(job.space.size), first = index * block
+    cdef unsigned mode = enter_mode(not keeps_subnormals(job.operands, job.kernel.arrays))
+    job.totals[index] = iterate(&job.kernel, job.wide_loop, &job.space, job.operands, first,
+                                min(first + block, job.space.size))
     leave_mode(mode)
 
 
@@ -202,15 +244,12 @@ cdef int run_elements(
     cdef int last = kernel.arrays - 1, k
     arrange(&job.space, operands, kernel.arrays, last if operands[last].data else 0, ndim, shape,
             ~0ULL)
-    job.present = job.unready = 0
     for k in range(kernel.arrays):
         arrays[k] = operands[k].data
-        if operands[k].data:
-            job.present |= 1 << k
-            job.unready |= <unsigned>(operands[k].convert != NULL
-                                      or not is_packed(&job.space, operands, k)) << k
     cdef Py_ssize_t n = job.space.size, tasks = ceil_divide(n, task_size(n))
-    cdef bint packed = job.space.ndim == 1 and not job.unready
+    cdef bint packed = job.space.ndim == 1 and not unready_operands(
+        &job.space, operands, kernel.arrays
+    )
     total[0] = 0
     if packed and arrays[kernel.inputs]:
         run_packed(kernel, arrays, n, threads)

@@ -4,6 +4,7 @@ cdef enum Domain:  # In the order of cyact._spec's names for them.
     REAL
     POSITIVE
     NONNEGATIVE
+    BOUND
     ORDERED
 
 cdef int check_parameter(

@@ -1,7 +1,7 @@
 """Checks an activation's parameters, for Python and for Cython callers."""
 
 from libc.float cimport DBL_MIN, FLT_MIN
-from libc.math cimport isfinite
+from libc.math cimport isfinite, isnan
 
 from cyact._runtime.isa cimport SINGLE
 
@@ -15,7 +15,9 @@ cdef int check_parameter(
 ) except -1 nogil:
     cdef double used = rounded(value, precision)
     cdef const char* needed
-    if not isfinite(used):
+    if domain >= BOUND and isnan(used):
+        needed = "a number"
+    elif domain < BOUND and not isfinite(used):
         needed = "finite"
     elif domain == POSITIVE and used <= 0:
         needed = "positive"

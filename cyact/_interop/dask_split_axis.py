@@ -14,6 +14,7 @@ import numpy as np
 from dask.array.core import elemwise
 
 import cyact
+from cyact._calls.row_call import as_bools
 
 from ._call import Call
 
@@ -22,7 +23,9 @@ def handle(call: Call, meta: Any) -> da.Array:
     inputs = {key: da.asanyarray(array) for key, array in call.inputs.items()}
     masks = [da.ma.getmaskarray(array) for array in inputs.values() if np.ma.isMA(array._meta)]
     data = {key: da.ma.getdata(a) if np.ma.isMA(a._meta) else a for key, a in inputs.items()}
-    conditions = [~mask for mask in masks] + ([data["where"]] if "where" in data else [])
+    conditions = [~mask for mask in masks]
+    if "where" in data:
+        conditions.append(data["where"].map_blocks(as_bools, dtype=bool))
 
     def only(values: da.Array, otherwise: float) -> da.Array:
         """As floats, with the entries that are left out replaced."""

@@ -62,9 +62,7 @@ def _union(call: Call, masks: dict[str, Mask]) -> Mask:
 
 
 def _left_in(call: Call, mask: Mask) -> Any:
-    where = np.asarray(call.inputs.get("where", True))
-    # Any other dtype is passed on as it came, for the function to refuse.
-    return where & ~mask if where.dtype == bool else where
+    return np.where(mask, False, call.inputs.get("where", True))  # It keeps its dtype.
 
 
 def _glu_mask(call: Call, masks: dict[str, Mask]) -> Mask:

@@ -26,8 +26,8 @@ _glu_backward = Elementwise("gated_sigmoid_backward", ("x", "x", "grad"), output
 def prelu(x: Array, alpha: Array, *, axis: int | None = None, out: Array | None = None) -> Array:
     """Return x if x > 0, else alpha·x, for an array of slopes.
 
-    `alpha` broadcasts to x, or is 1-d and lies along `axis`. The axis is required when x has three
-    or more dimensions and several of them have alpha's length.
+    `alpha` broadcasts to x, or is 1-d and lies along `axis`. Without that it lies along axis 1 or
+    the last, whichever has its length. If both have, the axis is required.
 
     >>> prelu([[-1.0, -1.0], [2.0, 2.0]], [0.1, 0.5])
     array([[-0.1, -0.5],
@@ -45,7 +45,10 @@ def prelu(x: Array, alpha: Array, *, axis: int | None = None, out: Array | None 
 def prelu_backward(
     x: Array, grad: Array, alpha: Array, *, axis: int | None = None
 ) -> tuple[Array, Array]:
-    """Return prelu's gradients for x and for alpha, each in that argument's shape."""
+    """Return prelu's gradients for x and for alpha, each in that argument's shape.
+
+    The one for alpha is a sum, and so is float32 for half-precision input.
+    """
     try:
         slopes = _slopes(alpha, checked_array(x, "x"), axis, common_dtype(x=x, grad=grad))
         for_x, for_alpha = _prelu_backward.backward_with_slope(x, grad, slopes)
@@ -77,7 +80,10 @@ def gated(
 def gated_backward(
     gate: Array, value: Array, grad: Array, activation: "str | Activation" = "swish"
 ) -> tuple[Array, Array]:
-    """Return gated's gradients for gate and for value, each in that argument's shape."""
+    """Return gated's gradients for gate and for value, each in that argument's shape.
+
+    One that was broadcast gets a sum, which is float32 for half-precision input.
+    """
     try:
         arrays = (gate, value, grad)
         if compiled := _compiled(activation, backward=True):
@@ -92,7 +98,8 @@ def gated_backward(
         elif dtype.itemsize == 2:  # Halves are summed before they are rounded.
             outs = tuple(np.empty(for_gate.shape, np.float32) for _ in range(2))
             for_gate, for_value = compiled[0].general(arrays, outs, compiled[1])
-        return _summed_like(for_gate, gate, dtype), _summed_like(for_value, value, dtype)
+        shapes = np.shape(gate), np.shape(value)
+        return _summed(for_gate, *shapes, dtype), _summed(for_value, *shapes[::-1], dtype)
     except ForeignArray:
         pass
     return unwrapped(gated_backward, locals())
@@ -137,12 +144,13 @@ def _slopes(alpha: Array, x: np.ndarray, axis: int | None, dtype: np.dtype) -> n
             )
         return slopes.reshape((slopes.size,) + (1,) * (x.ndim - axis - 1))
     if slopes.ndim == 1 and slopes.size > 1 and x.ndim > 2 and slopes.size in x.shape:
-        if x.shape.count(slopes.size) > 1:
+        if (x.shape[1] == slopes.size) == (x.shape[-1] == slopes.size):
             raise ValueError(
-                f"alpha has {slopes.size} values, and so have several axes of x, of shape "
-                f"{x.shape}. Say which holds the channels with axis="
+                f"alpha has {slopes.size} values, which must be the length of either axis 1 or "
+                f"the last of x, of shape {x.shape}. Say which holds the channels with axis="
             )
-        return slopes.reshape((-1,) + (1,) * (x.ndim - x.shape.index(slopes.size) - 1))
+        if x.shape[1] == slopes.size:
+            return slopes.reshape((-1,) + (1,) * (x.ndim - 2))
     return slopes
 
 
@@ -193,12 +201,13 @@ def _rounded(result: Array, dtype: np.dtype) -> Array:
         return np.asarray(result).astype(dtype, copy=False)[()]
 
 
-def _summed_like(gradient: Array, argument: Array, dtype: np.dtype) -> Array:
-    """Sum over the axes along which the argument was broadcast."""
-    shape = np.shape(argument)
-    if np.shape(gradient) != shape:
-        padded = (1,) * (gradient.ndim - len(shape)) + shape
-        axes = tuple(axis for axis, length in enumerate(padded) if length == 1)
+def _summed(gradient: Array, shape: tuple, other: tuple, dtype: np.dtype) -> Array:
+    """The gradient for an argument of this shape, summed where the other one broadcast it."""
+    padded = (1,) * (len(other) - len(shape)) + shape
+    axes = tuple(-back for back, n in enumerate(other[::-1], 1) if padded[-back] == 1 and n != 1)
+    if not axes and padded == shape:
+        return _rounded(gradient, dtype)
+    if np.shape(gradient) != shape:  # A user's own backward is given the sum.
         with np.errstate(all="ignore"):
             gradient = gradient.sum(axes, np.float64).reshape(shape)
-    return _rounded(gradient, dtype)
+    return _rounded(gradient, np.promote_types(dtype, np.float32))

@@ -7,7 +7,9 @@ yet. One job runs at a time; a caller that finds the pool busy works alone.
 
 import os
 
-from cyact._runtime.system cimport exchange, fetch_add, load, replace, seconds, start_thread, yield_cpu
+from cyact._runtime.system cimport (
+    Thread, exchange, fetch_add, join_thread, load, replace, seconds, start_thread, yield_cpu,
+)
 
 cdef extern from "pythread.h" nogil:  # None of these needs the GIL.
     ctypedef void* PyThread_type_lock
@@ -29,6 +31,8 @@ cdef double LINGER = 50e-6  # How long an idle worker looks out for another job 
 cdef struct Worker:
     PyThread_type_lock alarm
     long long asleep
+    bint stopped
+    Thread thread
 
 
 cdef struct Share:
@@ -67,6 +71,23 @@ cdef int thread_limit() noexcept nogil:
     return <int>min(load(&limit), <long long>MOST_THREADS)
 
 
+def stop_workers():
+    # Python warns of a fork with other threads alive. The next large call starts them again.
+    cdef Worker* worker
+    if not replace(&pool.busy, False, True):  # Another thread is in a call, and needs them.
+        return
+    while pool.started:
+        pool.started -= 1
+        worker = &pool.workers[pool.started]
+        while not exchange(&worker.asleep, False):
+            yield_cpu()
+        worker.stopped = True
+        PyThread_release_lock(worker.alarm)
+        join_thread(worker.thread)
+        free_alarm(worker)
+    exchange(&pool.busy, False)
+
+
 def forget_workers():
     # A forked child has none of its parent's threads, whatever they were doing.
     pool.busy, pool.started, pool.gate = 0, 0, CLOSED
@@ -74,7 +95,7 @@ def forget_workers():
 
 forget_workers()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=forget_workers)
+    os.register_at_fork(before=stop_workers, after_in_child=forget_workers)
 
 
 cdef void take_tasks(int worker) noexcept nogil:
@@ -100,11 +121,11 @@ cdef void join_job(int worker) noexcept nogil:
         inside = load(&pool.gate)
 
 
-cdef void work(void* argument) noexcept nogil:
+cdef void* work(void* argument) noexcept nogil:
     cdef Worker* me = <Worker*>argument
     cdef long long seen
     cdef double deadline
-    while True:
+    while not me.stopped:
         seen = load(&pool.jobs_posted)
         join_job(<int>(me - &pool.workers[0]) + 1)
         deadline = seconds() + LINGER
@@ -113,17 +134,22 @@ cdef void work(void* argument) noexcept nogil:
         if load(&pool.jobs_posted) == seen:  # A job posted just now goes on without us.
             exchange(&me.asleep, True)
             PyThread_acquire_lock(me.alarm, WAIT_LOCK)
+    return NULL
+
+
+cdef void free_alarm(Worker* worker) noexcept nogil:
+    PyThread_release_lock(worker.alarm)
+    PyThread_free_lock(worker.alarm)
 
 
 cdef bint start_worker(Worker* worker) noexcept nogil:
-    worker.asleep, worker.alarm = False, PyThread_allocate_lock()
+    worker.asleep, worker.stopped, worker.alarm = False, False, PyThread_allocate_lock()
     if not worker.alarm:
         return False
     PyThread_acquire_lock(worker.alarm, WAIT_LOCK)
-    if start_thread(work, worker):
+    if start_thread(&worker.thread, work, worker):
         return True
-    PyThread_release_lock(worker.alarm)
-    PyThread_free_lock(worker.alarm)
+    free_alarm(worker)
     return False
 
 

@@ -20,8 +20,10 @@ cdef extern from *:
     #include <windows.h>
     #include <process.h>
     #define cyact_yield() SwitchToThread()
-    static int cyact_start_thread(void (*run)(void*), void* argument) {
-        return _beginthread(run, 0, argument) != (uintptr_t)-1;
+    typedef int cyact_thread;  /* Threads are joined only before a fork, which Windows lacks. */
+    #define cyact_join_thread(thread) (void)(thread)
+    static int cyact_start_thread(cyact_thread* thread, void* (*run)(void*), void* argument) {
+        return _beginthread((void (*)(void*))run, 0, argument) != (uintptr_t)-1;
     }
     static double cyact_seconds(void) {
         LARGE_INTEGER ticks, rate;
@@ -34,10 +36,9 @@ cdef extern from *:
     #include <sched.h>
     #include <time.h>
     #define cyact_yield() sched_yield()
-    static int cyact_start_thread(void (*run)(void*), void* argument) {
-        pthread_t thread;  /* It never ends, so there is nothing to join or return. */
-        return !pthread_create(&thread, NULL, (void* (*)(void*))run, argument);
-    }
+    typedef pthread_t cyact_thread;
+    #define cyact_join_thread(thread) pthread_join(thread, NULL)
+    #define cyact_start_thread(thread, run, argument) (!pthread_create(thread, NULL, run, argument))
     static double cyact_seconds(void) {
         struct timespec now;
         clock_gettime(CLOCK_MONOTONIC, &now);
@@ -50,9 +51,13 @@ cdef extern from *:
     long long fetch_add "cyact_fetch_add"(long long* atomic, long long value) noexcept nogil
     bint replace "cyact_replace"(long long* atomic, long long old, long long value) noexcept nogil
 
+    ctypedef struct Thread "cyact_thread":
+        pass
+
     # Python's own call for this reads interpreter state, and the GIL may not be ours.
     bint start_thread "cyact_start_thread"(
-        void (*run)(void*) noexcept nogil, void* argument
+        Thread* thread, void* (*run)(void*) noexcept nogil, void* argument
     ) noexcept nogil
+    void join_thread "cyact_join_thread"(Thread thread) noexcept nogil
     void yield_cpu "cyact_yield"() noexcept nogil
     double seconds "cyact_seconds"() noexcept nogil

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import formulas
-from ._arrays import Array, narrow, parameter, quietly, result_dtype, times, widen
+from ._arrays import Array, narrow, parameter, quietly, result_dtype, times, widen, working_dtype
 from .activations import FUNCTIONS, Function, evaluate
 
 
@@ -18,11 +18,11 @@ def _sum_to_shape(gradient: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _aligned(alpha: Array, shape: tuple[int, ...], axis: int | None) -> Array:
-    """alpha, ready to broadcast. A vector lies along axis, or else the last that is as long."""
+    """alpha, ready to broadcast. A vector lies along axis, or else axis 1 or the last."""
     if alpha.ndim != 1 or alpha.size == 1:
         return alpha
     if axis is None:
-        axis = -1 - shape[::-1].index(alpha.size)
+        axis = -1 if shape[-1] == alpha.size else 1
     return alpha.reshape(alpha.shape + (1,) * (len(shape) - 1 - axis % len(shape)))
 
 
@@ -38,11 +38,11 @@ def prelu_backward(
     x: ArrayLike, grad: ArrayLike, alpha: ArrayLike, *, axis: int | None = None
 ) -> tuple[Array, Array]:
     """The gradients for x and for alpha."""
-    dtype = result_dtype(x, grad)
     slopes = _aligned(parameter(alpha, x, grad), np.shape(x), axis)
     for_x = times(evaluate(formulas.leaky_relu_slope, widen(x), slopes), widen(grad))
     for_slopes = _sum_to_shape(times(np.minimum(widen(x), 0), widen(grad)), slopes.shape)
-    return narrow(for_x, dtype), narrow(for_slopes.reshape(np.shape(alpha)), dtype)
+    for_alpha = for_slopes.reshape(np.shape(alpha))
+    return narrow(for_x, result_dtype(x, grad)), narrow(for_alpha, working_dtype(x, grad))
 
 
 def _forward_and_backward(activation: Any) -> tuple[Function, Function]:
@@ -64,11 +64,15 @@ def gated_backward(
 ) -> tuple[Array, Array]:
     """The gradients for gate and for value."""
     forward, backward = _forward_and_backward(activation)
-    dtype = result_dtype(gate, value, grad)
-    gates, values, grads = np.broadcast_arrays(widen(gate), widen(value), widen(grad))
-    for_gate = _sum_to_shape(backward(gates, grads * values), np.shape(gate))
-    for_value = _sum_to_shape(forward(gates) * grads, np.shape(value))
-    return narrow(for_gate, dtype), narrow(for_value, dtype)
+    shape = np.shape(widen(gate) * widen(value))
+    gates, values, grads = (np.broadcast_to(widen(x), shape) for x in (gate, value, grad))
+
+    def for_input(x: ArrayLike, gradient: Array) -> Array:
+        dtype_of = result_dtype if np.shape(x) == shape else working_dtype
+        return narrow(_sum_to_shape(gradient, np.shape(x)), dtype_of(gate, value, grad))
+
+    for_gate, for_value = backward(gates, grads * values), forward(gates) * grads
+    return for_input(gate, for_gate), for_input(value, for_value)
 
 
 def glu(x: ArrayLike, axis: int = -1) -> Array:

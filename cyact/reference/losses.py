@@ -52,7 +52,7 @@ def _squared_error(a: Array, y: Array, *, sample_weight: ArrayLike | None = None
 def _logistic_loss(
     a: Array, y: Array, *, sample_weight: ArrayLike | None = None, positive_weight: ArrayLike = 1.0
 ) -> Terms:
-    y = y.reshape(a.shape)
+    y = np.clip(y.reshape(a.shape), 0, 1)
     positive, negative = widen(positive_weight) * y, 1 - y
     return _weighted(
         times(positive, -log_sigmoid(a)) + times(negative, -log_sigmoid(-a)),
@@ -83,10 +83,10 @@ def _cross_entropy(
         weight = weight * (labels != ignore_index)
         y = widen(labels == np.arange(classes))
 
-    t = weight * ((1 - label_smoothing) * y + label_smoothing / max(classes, 1))
+    t = times(weight, (1 - label_smoothing) * y + label_smoothing / max(classes, 1))
     if class_weight is not None:
         t = t * widen(class_weight)
-        weight = weight * y * widen(class_weight)
+        weight = times(weight, y) * widen(class_weight)
 
     # p·Σt − t, in terms of q = 1 − p so that it does not cancel when p is nearly 1.
     p, q, total = np.exp(log_p), -np.expm1(log_p), t.sum(-1, keepdims=True)

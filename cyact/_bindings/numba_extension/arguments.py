@@ -36,8 +36,8 @@ def _needed(name: str, kind: Any) -> str | None:
             fits = kind == types.none or (is_array(kind) and kind.mutable and kind.dtype in FLOATS)
             needed = "a writable float32 or float64 array"
         case "where":
-            fits = kind == types.none or _item(kind) == types.boolean
-            needed = "a bool array, True for the entries that count"
+            fits = kind == types.none or isinstance(_item(kind), types.Boolean | types.Integer)
+            needed = "a bool array, or integers 0 and 1, true for the entries that count"
         case "axis":
             axes: Any = kind if isinstance(kind, types.BaseTuple) else [kind]
             fits = kind == types.none or all(isinstance(axis, types.Integer) for axis in axes)

@@ -17,7 +17,8 @@ _DOMAINS = {
     "real": "abs(real({name})) < np.inf",
     "positive": "tiny <= real({name}) < np.inf",
     "nonnegative": "0 <= {name} and real({name}) < np.inf",
-    "ordered": "real({previous}) <= real({name}) < np.inf",
+    "bound": "real({name}) <= np.inf",
+    "ordered": "real({previous}) <= real({name})",
 }
 # A temperature is never rounded to the working precision.
 _TEMPERATURE = "0 < temperature < np.inf"
