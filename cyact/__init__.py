@@ -1,5 +1,6 @@
 """Activations, their derivatives, softmax, and losses with their gradients, for NumPy arrays."""
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ except ImportError as error:
         "start Python in another folder to use an installed cyact."
     ) from None
 
-from cyact._ops import activations, gates, losses, output_layer
+from cyact._ops import activations, common, gates, losses, output_layer
 from cyact._ops import softmax as softmax_family
 from cyact._ops.activations import *
 from cyact._ops.gates import *
@@ -36,6 +37,14 @@ if TYPE_CHECKING:
 
 __version__ = settings.VERSION
 
+
+def _call_with_foreign_arrays(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    from cyact import _interop
+
+    return _interop.call(function, arguments)
+
+
+common.call_with_foreign_arrays = _call_with_foreign_arrays
 threadpool_controller.register()
 
 __all__ = ["Activation", "get", "names", "reference"]
@@ -46,7 +55,16 @@ __all__ += losses.__all__
 __all__ += output_layer.__all__
 __all__ += settings.__all__
 __all__ += softmax_family.__all__
-del activations, gates, losses, output_layer, settings, softmax_family, threadpool_controller
+del (
+    activations,
+    common,
+    gates,
+    losses,
+    output_layer,
+    settings,
+    softmax_family,
+    threadpool_controller,
+)
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 

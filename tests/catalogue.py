@@ -1,58 +1,56 @@
 """Every array function by name, with valid arguments, for the rules that hold for all of them."""
 
 import numpy as np
-from drawing import ROWS, normal
+from drawing import normal
 
-from cyact import reference
-from cyact._spec import FROM_OUTPUT
+from cyact import _spec, reference
+from cyact._spec import OPERATIONS
 
-LOSSES = ["squared_error", "logistic_loss", "cross_entropy"]
-LOSS_FUNCTIONS = [
-    loss + suffix for loss in LOSSES for suffix in ("", "_and_gradient", "_gradient_and_hessian")
-]
-SOFTMAX_FAMILY = ["softmax", "log_softmax", "logsumexp", "softmax_backward", "log_softmax_backward"]
-ELEMENTWISE = [
-    *(name + suffix for name in ROWS for suffix in ("", "_derivative", "_backward")),
-    *(f"{name}_backward_from_output" for name in FROM_OUTPUT),
-    *("prelu", "gated", "gated_backward", "glu", "glu_backward"),
-]
-FUNCTIONS = [*ELEMENTWISE, "prelu_backward", *SOFTMAX_FAMILY, *LOSS_FUNCTIONS]
+
+def _names(chosen):
+    return [name for name, operation in OPERATIONS.items() if chosen(operation)]
+
+
+LOSSES = [loss.name for loss in _spec.LOSSES]
+LOSS_FUNCTIONS = _names(lambda operation: operation.kind == "loss")
+SOFTMAX_FAMILY = _names(lambda operation: operation.family == "softmax")
+FUNCTIONS = _names(lambda operation: operation.kind != "output_layer")
+# With the arguments below, the gradient for slopes is a sum.
+ELEMENTWISE = _names(
+    lambda operation: (
+        operation.kind in ("elementwise", "halves")
+        and _spec.ALPHA.name not in [result.of for result in operation.results]
+    )
+)
 
 # The activations share their plumbing, so for the slower tests one of them stands for all.
 ONE_OF_EACH_KIND = [
-    name for name in FUNCTIONS if name.startswith("elu") or not name.startswith(tuple(ROWS))
+    name
+    for name in FUNCTIONS
+    if OPERATIONS[name].family != "activations" or OPERATIONS[name].stem == "elu"
 ]
 
 
 def with_out(names):
     """Those of the functions that take `out=`."""
-    without = ("prelu_backward", "gated_backward", "_hessian", *LOSSES)
-    return [name for name in names if not name.endswith(without)]
-
-
-def argument_names(name):
-    """The names of a function's required arguments."""
-    if name in LOSS_FUNCTIONS:
-        return ["scores", "target"]
-    if name.endswith(("softmax_backward", "from_output")):
-        return ["y", "grad"]
-    inputs = ["gate", "value"] if name.startswith("gated") else ["x"]
-    return inputs + ["grad"] * name.endswith("backward") + ["alpha"] * name.startswith("prelu")
+    return [name for name in names if OPERATIONS[name].takes_out]
 
 
 def arguments(rng, name, shape=(3, 5, 38), dtype=np.float32):
     """Required arguments for a function, by name and in order. The last axis must be even."""
+    operation = OPERATIONS[name]
 
-    def draw(argument):
-        if argument == "y":
-            forward = getattr(reference, name.partition("_backward")[0])
-            return np.asarray(forward(normal(rng, shape, dtype)))
-        if argument == "target" and name.startswith("cross_entropy"):
+    def draw(operand):
+        if operand.holds == "outputs":
+            return np.asarray(getattr(reference, operation.stem)(normal(rng, shape, dtype)))
+        if operand.relation == "labels":
             return rng.integers(shape[-1], size=shape[:-1])
-        if argument in ("target", "alpha"):
-            return rng.random(shape if argument == "target" else shape[-1:]).astype(dtype)
-        if argument == "grad" and name == "glu_backward":
+        if operand.relation == "same":
+            return rng.random(shape).astype(dtype)
+        if operand.relation in ("channels", "along_axis"):
+            return rng.random(shape[-1:]).astype(dtype)
+        if operation.kind == "halves" and operand.relation != "lead":
             return normal(rng, (*shape[:-1], shape[-1] // 2), dtype)
         return normal(rng, shape, dtype)
 
-    return {argument: draw(argument) for argument in argument_names(name)}
+    return {operand.name: draw(operand) for operand in operation.operands if operand.required}

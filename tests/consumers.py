@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from cyact import _spec as exports
 from cyact import _spec as table
 
 EVERY_BUILD = os.environ.get("CYACT_TEST_BUILDS") == "1"
@@ -20,6 +19,8 @@ FORMS = table.all_forms() + [
     for alias, name in table.ALIASES.items()
     for form in table.forms(table.ROWS[name])
 ]
+ELEMENT_LOSSES = [export for export in table.exports("loss") if not export.by_rows]
+ROW_EXPORTS = [export for export in table.exports("rows", "loss") if export.by_rows]
 LOW, HIGH = table.Parameter("low", -1.0), table.Parameter("high", 2.0)
 BUILDING_BLOCKS = [
     *(table.Form(name, "", ("x",), ()) for name in ("exp", "expm1", "log1p")),
@@ -62,8 +63,8 @@ def build(folder, flags, language="c", python=sys.executable):
         template,
         forms=FORMS,
         blocks=BUILDING_BLOCKS,
-        losses=exports.ELEMENT_LOSSES,
-        rows=exports.ROW_EXPORTS,
+        losses=ELEMENT_LOSSES,
+        rows=ROW_EXPORTS,
         roles=ROLES,
     )
     (folder / f"{folder.name}.pyx").write_text(source, "utf-8")

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from support import run_python
 
 import cyact
 
@@ -203,8 +204,95 @@ def test_a_dask_frame_stays_one():
         cyact.softmax(parts["a"])
 
 
-def test_an_integer_mask_along_a_split_axis():
-    x = da.zeros(4, chunks=2)
-    assert computed(cyact.softmax(x, where=np.array([1, 0, 0, 1]))).tolist() == [0.5, 0, 0, 0.5]
-    with pytest.raises(ValueError, match="where"):
-        computed(cyact.softmax(x, where=lazy(np.array([0, 0, -9, 0]), 2)))
+def test_a_difference_that_overflows_before_the_temperature_divides_it():
+    x = np.array([1.7e308, -1.7e308, 0, 1e308])
+    for function, temperature in (cyact.log_softmax, 1e10), (cyact.softmax, 1e308):
+        result = computed(function(lazy(x, 1), temperature=temperature))
+        assert_allclose(result, function(x, temperature=temperature), rtol=1e-14)
+
+
+@pytest.mark.parametrize("chunks", [1, 4])
+def test_where_may_hold_integers(chunks):
+    x, where = lazy(X[0, 0, :4], chunks), np.array([1, 0, 0, 1])
+    for function in cyact.softmax, cyact.logsumexp:
+        expected = computed(function(x, where=where == 1))
+        for given in where, lazy(where, 3):
+            assert_array_equal(computed(function(x, where=given)), expected)
+        with pytest.raises(ValueError, match="where must hold"):
+            computed(function(x, where=lazy(2 * where, 3)))
+
+
+def test_a_zero_probability_wins_in_a_split_row():
+    y, grad = np.array([0.25, 0, 0.75]), np.array([1, np.inf, -1])
+    assert computed(cyact.softmax_backward(lazy(y, 1), grad)).tolist() == [0.375, 0, -0.375]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_dominant_entry_of_a_split_row_does_not_cancel(dtype):
+    y, small = cyact.log_softmax(np.array([0, -50, -np.inf], dtype)), np.exp(-50)
+    result = computed(cyact.log_softmax_backward(lazy(y, 1), np.array([-1, 0, 0], dtype)))
+    assert_allclose(result, [-small, small, 0], rtol=1e-5)
+    result = computed(cyact.log_softmax_backward(lazy(y, 1), np.array([1, 1e-20, 0], dtype)))
+    assert_allclose(result, [small - 1e-20, 1e-20 - small, 0], rtol=1e-5)
+
+
+@pytest.mark.parametrize("chunks", [(1, 2), (3, 1), (5, 2)])
+@pytest.mark.parametrize("wrap", [np.array, np.ma.array])
+@pytest.mark.parametrize(
+    "backward",
+    [
+        lambda x: cyact.prelu_backward(x, x, [0.1, 0.2]),
+        lambda x: cyact.gated_backward(x, x[:1] / 7, x, "linear"),
+        lambda x: cyact.gated_backward(x[0] / 7, x, x, "linear")[::-1],
+    ],
+)
+def test_half_precision_sums_are_float32(backward, wrap, chunks):
+    x = np.full((5, 2), -301, np.float16)
+    (whole, summed), expected = backward(lazy(wrap(x), chunks)), backward(x)
+    assert (whole.dtype, summed.dtype) == (np.float16, np.float32)
+    with np.errstate(over="ignore"):  # Dask joins masked chunks with a fill value of 1e20.
+        assert_array_equal(whole.compute(scheduler="sync"), expected[0], strict=True)
+    assert_allclose(summed.compute(scheduler="sync"), expected[1], rtol=1e-6, strict=True)
+
+
+SEVERAL_ARRAYS = [
+    lambda x: cyact.gated_backward(x, x, x),
+    lambda x: cyact.gated_backward(x, X[0, 0], 1.0),
+    lambda x: cyact.prelu_backward(x, x, X[0, :, 0]),
+    lambda x: cyact.prelu_backward(x, x, 0.1),
+    lambda x: [cyact.prelu(x, X[0, 0]), cyact.tanh_backward(x, x)],
+    lambda x: [cyact.glu(x), cyact.glu_backward(x, x[..., :5])],
+    lambda x: [cyact.softmax_backward(x / 9, x, where=x > 0), cyact.log_softmax_backward(x, x, 0)],
+    lambda x: [cyact.softmax(x), cyact.log_softmax(x, 0), cyact.logsumexp(x, (0, 2), where=x > 0)],
+]
+
+
+@pytest.mark.parametrize("chunks", [CHUNKS, (2, 4, 10), (6, 4, 10)])
+@pytest.mark.parametrize("call", SEVERAL_ARRAYS)
+def test_several_arrays_with_unknown_chunk_sizes(call, chunks):
+    chosen = X[:, 0, 0] > -1
+    results = call(lazy(X, chunks)[lazy(chosen, chunks[0])])
+    for result, expected in zip(results, call(X[chosen]), strict=True):
+        assert_allclose(result.compute(scheduler="sync"), expected, 1e-5, 1e-4, strict=True)
+
+
+def test_an_unknown_length_cannot_be_halved():
+    x = lazy(X.ravel(), 50)
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        cyact.glu(x[x > 0])
+
+
+def test_expression_arrays():
+    pytest.importorskip("dask", "2025.12")
+    code = """
+        from test_dask import *
+
+        assert "expr" in da.Array.__module__
+        for array in X, np.ma.masked_greater(X, 5):
+            for chunks in CHUNKS, (2, 4, 10), (3, 1, 3):
+                for call in SEVERAL_ARRAYS:
+                    for result, expected in zip(call(lazy(array, chunks)), call(array)):
+                        assert_allclose(result.compute(scheduler="sync"), expected, 1e-5, 1e-4)
+        print("equal")
+    """
+    assert run_python(code, **{"DASK_ARRAY__QUERY_PLANNING": "True"}) == "equal"

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cyact
 from cyact import kernels
-from cyact._spec import ELEMENT_LOSSES, ROW_EXPORTS
+from cyact._spec import exports
 
 pytest.importorskip("setuptools")
 
@@ -109,7 +109,7 @@ def test_clamps_keep_nan_and_zero_times_anything_is_zero(consumer, precision):
 
 def problem(export, precision, rng, columns=13):
     """The consumer's arguments for a row function or a loss, with every output filled with 7."""
-    shape = (37, columns) if export in ROW_EXPORTS else (203,)
+    shape = (37, columns) if export.by_rows else (203,)
     arrays = {
         "first": rng.normal(0, 3, shape).astype(precision),
         "second": rng.random(shape).astype(precision),
@@ -123,7 +123,7 @@ def problem(export, precision, rng, columns=13):
 
 
 def solve(consumer, export, arrays):
-    function = consumer.rows if export in ROW_EXPORTS else consumer.element_loss
+    function = consumer.rows if export.by_rows else consumer.element_loss
     returned = function(export.name, *arrays.values())
     return [returned] * export.is_loss + [arrays[ROLES[name]] for name in export.outputs]
 
@@ -135,7 +135,7 @@ def assert_refused(consumer, export, arrays, message):
     np.testing.assert_equal(arrays, before)
 
 
-EXPORTS = ROW_EXPORTS + ELEMENT_LOSSES
+EXPORTS = exports("rows", "loss")
 WRITING = [export for export in EXPORTS if export.outputs]
 
 
@@ -187,7 +187,7 @@ def test_one_array_cannot_be_two_outputs(consumer, export, precision, rng):
     assert_refused(consumer, export, arrays | {"hessian": arrays["result"]}, "overlaps")
 
 
-@each("export", [export for export in EXPORTS if "labels" in export.inputs])
+@each("export", [export for export in EXPORTS if export.labels])
 @pytest.mark.parametrize("label", [-1, 13, 2**40])
 def test_a_bad_label_is_refused(consumer, export, label, precision, rng):
     arrays = problem(export, precision, rng)
@@ -195,7 +195,7 @@ def test_a_bad_label_is_refused(consumer, export, label, precision, rng):
     assert_refused(consumer, export, arrays, f"{label} at index 30")
 
 
-@each("export", [export for export in EXPORTS if "logistic" in export.name])
+@each("export", [export for export in EXPORTS if export.takes_probabilities])
 @pytest.mark.parametrize("target", [-1, 1.5, np.nan])
 def test_a_bad_logistic_target_is_refused(consumer, export, target, precision, rng):
     arrays = problem(export, precision, rng)

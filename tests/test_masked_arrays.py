@@ -114,18 +114,86 @@ def test_glu_is_masked_where_either_half_is():
 
 @pytest.mark.parametrize("argument", ["scores", "target", "sample_weight"])
 @pytest.mark.parametrize("loss", ["squared_error", "logistic_loss_and_gradient", "cross_entropy"])
-def test_losses_point_to_sample_weight(loss, argument):
+def test_losses_take_a_masked_array_only_if_nothing_is_masked(loss, argument):
     arguments = {"scores": np.ones((2, 2)), "target": np.eye(2), "sample_weight": np.ones(2)}
-    arguments[argument] = np.ma.array(arguments[argument])
-    with pytest.raises(TypeError, match=f"{argument} is a masked array.*sample_weight"):
+    expected = getattr(cyact, loss)(**arguments)
+    arguments[argument] = np.ma.array(arguments[argument], mask=False)
+    np.testing.assert_equal(getattr(cyact, loss)(**arguments), expected)
+    arguments[argument][0] = np.ma.masked
+    with pytest.raises(TypeError, match=f"{argument} has masked entries.*sample_weight"):
         getattr(cyact, loss)(**arguments)
 
 
 def test_the_output_layer_points_to_sample_weight():
-    with pytest.raises(TypeError, match=r"hidden is a masked array.*sample_weight"):
+    with pytest.raises(TypeError, match=r"hidden has masked entries.*sample_weight"):
         cyact.output_gradients(masked((2, 3), 0), np.ones((4, 3)), [0, 1])
 
 
-def test_an_integer_where_joins_the_mask():
-    x = np.ma.array([1.0, 1.0, 9.0, 9.0], mask=[False, False, True, False])
-    assert cyact.softmax(x, where=np.array([1, 1, 1, 0])).tolist() == [0.5, 0.5, None, 0]
+def test_a_loss_writes_to_a_masked_out_with_nothing_masked():
+    out = np.ma.zeros(2)
+    assert cyact.squared_error_and_gradient([1, 2], [0, 0], out=out)[1] is out
+    assert out.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8])
+def test_an_integer_where_is_taken_as_it_is_without_masks(dtype):
+    x, where = masked((6, 5), 0), np.array([1, 0, 1, 1, 0], dtype)
+    assert_masked(cyact.softmax(x, where=where), cyact.softmax(x, where=where == 1).data, x.mask)
+    with pytest.raises(ValueError, match="where must hold"):
+        cyact.softmax(x, where=2 * where)
+    hidden = np.ma.masked_equal(np.array([1, 9, 1, 0], dtype), 9)
+    assert cyact.softmax(np.zeros(4), where=hidden).tolist() == [0.5, None, 0.5, 0]
+
+
+@pytest.mark.parametrize("grad", [3.1, np.full((4000, 2), 3, np.float16)])
+def test_half_precision_sums_are_float32(grad):
+    x = np.ma.array(np.full((4000, 2), -20, np.float16))
+    x[0] = np.ma.masked
+    kept = grad if np.isscalar(grad) else grad[1:]
+    for backward in (
+        lambda x, grad: cyact.prelu_backward(x, grad, [0.1, 0.2]),
+        lambda x, grad: cyact.gated_backward(x, np.float16([1, 2]), grad, "linear"),
+        lambda x, grad: cyact.gated_backward(np.float16([1, 2]), x, grad, "linear")[::-1],
+    ):
+        (whole, summed), expected = backward(x, grad), backward(x.data[1:], kept)
+        assert (whole.dtype, summed.dtype) == (np.float16, np.float32)
+        assert_array_equal(whole[1:], expected[0])
+        assert_allclose(summed, expected[1], rtol=1e-6)
+
+
+class Variable:
+    """As netCDF's, which reads its file again at each request."""
+
+    def __init__(self, array):
+        self.array, self.dtype, self.shape, self.reads = array, array.dtype, array.shape, 0
+
+    def __array__(self, dtype=None, copy=None):
+        self.reads += 1
+        return self.array
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        cyact.tanh,
+        cyact.softmax,
+        cyact.glu,
+        lambda x: cyact.elu_backward(np.ones((5, 6)), x),
+        lambda x: cyact.prelu_backward(x, 1.0, 0.1)[0],
+        lambda x: cyact.gated(np.ones(6), x, cyact.Activation("sine", np.sin, np.cos)),
+        cyact.Activation("sine", np.sin, np.cos),
+    ],
+)
+def test_an_object_that_gives_a_masked_array_is_that_array(call):
+    x = masked((5, 6), 0)
+    variable, expected = Variable(x), call(x)
+    assert_masked(call(variable), expected.data, expected.mask)
+    assert variable.reads <= 2
+
+
+def test_such_an_object_in_a_loss_and_in_a_diagnosis():
+    x = np.ma.masked_greater([[-1.0], [5.0]], 0)
+    assert cyact.diagnose("relu", Variable(x)).dead_units == (0,)
+    assert cyact.squared_error(Variable(x[:1]), [[1.0]]) == 4
+    with pytest.raises(TypeError, match="target has masked entries"):
+        cyact.squared_error(x.data, Variable(x))

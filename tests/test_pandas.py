@@ -156,3 +156,93 @@ def test_out(frame):
     assert_array_equal(out, cyact.tanh(frame.values))
     with pytest.raises(TypeError, match="out must be a NumPy array"):
         cyact.tanh(frame, out=frame)
+
+
+OUT_OF_ORDER = [
+    pd.Index([1, 0]),
+    pd.Index([1, 2]),
+    pd.RangeIndex(1, -1, -1),
+    pd.Index([1.0, 0.0]),
+    pd.Index([True, False]),
+    pd.Index([1, 0], dtype="Int64"),
+    pd.Index([1, 0], dtype=object),
+    pd.CategoricalIndex([1, 0]),
+    pd.MultiIndex.from_arrays([[1, 0]]),
+    pd.MultiIndex.from_product([["score"], [1, 0]]),
+]
+
+
+@pytest.mark.parametrize("classes", OUT_OF_ORDER, ids=repr)
+def test_numeric_classes_must_be_their_positions(classes):
+    scores, each = pd.DataFrame([[9.0, 0.0]], columns=classes), pd.Series([1.0, 2.0], classes)
+    for name, call in [
+        ("scores", lambda: cyact.cross_entropy(scores, pd.Series([1]))),
+        ("scores", lambda: cyact.cross_entropy_gradient_and_hessian(scores.T, [1], axis="index")),
+        ("scores", lambda: cyact.cross_entropy(scores, [[0.0, 1.0]])),
+        ("scores", lambda: cyact.cross_entropy(each, 1)),
+        ("class_weight", lambda: cyact.cross_entropy(scores.values, [1], class_weight=each)),
+        ("weights", lambda: cyact.output_gradients([[1.0]], scores.T, [1])),
+        ("bias", lambda: cyact.output_gradients([[1.0]], scores.values.T, [1], bias=each)),
+    ]:
+        with pytest.raises(ValueError, match=f"{name} labels its classes.*position, 0 to 1"):
+            call()
+    probabilities = pd.DataFrame([[1.0, 0.0]], columns=classes)
+    assert cyact.cross_entropy(scores, probabilities) == pytest.approx(np.log1p(np.exp(-9)))
+    assert cyact.squared_error(scores, [[9, 0]]) == 0
+
+
+@pytest.mark.parametrize("classes", [[0, 1], [0.0, 1.0], [False, True]])
+def test_numeric_classes_in_order_are_taken(classes):
+    scores = pd.DataFrame([[0.0, 9.0]], columns=classes)
+    assert cyact.cross_entropy(scores, [1]) == pytest.approx(np.log1p(np.exp(-9)))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [list, np.array, pd.Categorical, pd.Series, lambda names: pd.Series(names, dtype="category")],
+)
+def test_a_target_may_name_the_columns(wrap):
+    scores = pd.DataFrame(np.arange(9.0).reshape(3, 3) ** 2, columns=["dog", "eel", "cat"])
+    names, weights = wrap(["cat", "dog", "cat"]), pd.Series([1.0, 2, 3], scores.columns)
+    np.testing.assert_equal(
+        cyact.cross_entropy_and_gradient(scores, names, class_weight=weights),
+        cyact.cross_entropy_and_gradient(scores.values, [2, 0, 2], class_weight=[1, 2, 3]),
+    )
+    expected = cyact.output_gradients(np.eye(3), scores.values.T, [2, 0, 2])
+    assert cyact.output_gradients(np.eye(3), scores.T, names).loss == expected.loss
+    with pytest.raises(ValueError, match=r"'cow', which is not among the classes \['dog'"):
+        cyact.cross_entropy(scores, wrap(["cat", "cow", "cat"]))
+    with pytest.raises(TypeError, match="no labels that name each class"):
+        cyact.cross_entropy(scores.values, pd.Series(names), class_weight=weights)
+
+
+def test_weights_are_paired_as_they_broadcast(frame):
+    target, by_column, by_row = frame > 0, frame.iloc[:1].abs(), frame[["a"]].abs()
+    for key in "sample_weight", "positive_weight":
+        for weight in by_column, by_row, frame.abs():
+            expected = cyact.logistic_loss(frame.values, target.values, **{key: weight.values})
+            assert cyact.logistic_loss(frame, target, **{key: weight}) == expected
+            with pytest.raises(ValueError, match="different labels"):
+                cyact.logistic_loss(frame, target, **{key: weight.iloc[::-1, ::-1]})
+    for key, series in ("sample_weight", by_column.iloc[0]), ("positive_weight", by_row["a"]):
+        with pytest.raises(ValueError, match="different labels"):
+            cyact.logistic_loss(frame, target, **{key: series})
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int8"])
+def test_where_may_hold_integers(frame, dtype):
+    where = pd.Series([1, 0, 1, 1], frame.columns, dtype)
+    assert_frame_equal(cyact.softmax(frame, where=where), cyact.softmax(frame, where=where == 1))
+
+
+def test_a_nan_result_is_missing_as_pandas_has_it():
+    x = pd.Series([np.inf, 1.0], dtype="Float64")
+    assert cyact.softmax(x).isna().all()
+    assert cyact.softmax(x.to_frame(), 0).isna().all(axis=None)
+    assert cyact.logsumexp([np.nan], where=pd.array([True])) is pd.NA
+
+
+def test_the_array_of_a_plain_column_is_not_nullable():
+    x = pd.Series([np.nan, 1.0, 1.0])
+    pd.testing.assert_extension_array_equal(cyact.relu(x.array), x.array)
+    assert np.isnan(cyact.softmax(x.array).to_numpy()).all()

@@ -104,3 +104,19 @@ def test_an_activation_needs_a_name_and_two_functions():
         cyact.Activation("sine", np.sin, None)
     with pytest.raises(TypeError, match="name must be a string"):
         cyact.Activation(np.sin, np.cos, "sine")
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        cyact.get("gelu"),
+        cyact.get("elu", alpha=2),
+        cyact.Activation("own", cyact.tanh, cyact.get("elu", alpha=2).derivative),
+        cyact.Activation("gate", cyact.gated, cyact.softmax),
+        cyact.output_gradients([1.0], [[1.0]], [1.0], loss="squared_error"),
+    ],
+    ids=str,
+)
+def test_a_pickle_names_only_what_is_public(item):
+    assert b"cyact" in pickle.dumps(item)
+    assert b"cyact._" not in pickle.dumps(item)

@@ -18,7 +18,11 @@ def test_importing_cyact_loads_no_other_optional_package(tmp_path):
     code = "import sys, numpy; old = set(sys.modules); import cyact; print(*set(sys.modules) - old)"
     loaded = run(code, tmp_path)
     packages = {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names
-    assert {name for name in packages if "cython" not in name} <= {"cyact", "numpy", "threadpoolctl"}
+    assert {name for name in packages if "cython" not in name} <= {
+        "cyact",
+        "numpy",
+        "threadpoolctl",
+    }
     assert not {"numpy.ma", "cyact._interop"} & set(loaded)
 
 

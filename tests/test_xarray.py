@@ -91,7 +91,11 @@ def test_cross_entropy_along_a_named_dimension(x):
         (lambda x: cyact.glu_backward(x, x[2:], "time"), "different labels along 'time'"),
         (lambda x: cyact.tanh_backward(x, x.rename(time="day")), "must not add"),
         (lambda x: cyact.squared_error(x, x.rename(site="place")), "'site' of scores"),
-        (lambda x: cyact.squared_error(x, x, sample_weight=x["rank"]), "'kind' of sample_weight"),
+        (
+            lambda x: cyact.cross_entropy(x, x > 9, axis="kind", sample_weight=x["rank"]),
+            "'kind' of sample_weight",
+        ),
+        (lambda x: cyact.tanh_backward(x, x[::-1].drop_indexes("time")), "along 'time'"),
         (lambda x: cyact.prelu(x, x["rank"], axis="time"), "'kind' of alpha"),
         (lambda x: cyact.tanh(x, out=x.rename(time="day")), "out has the dimensions"),
         (lambda x: cyact.gated(x.to_dataset(), x.to_dataset(name="b")), "different variables"),
@@ -126,3 +130,70 @@ def test_dask_inside_stays_lazy(x):
         assert result.dims == function(x, "kind").dims
         assert_allclose(result, function(x, "kind"), rtol=1e-6)
     assert cyact.gelu(lazy).chunks == lazy.chunks
+
+
+def test_a_dataset_keeps_the_coordinates_that_no_variable_uses(x):
+    edges = ("time", "edge"), np.arange(8).reshape(4, 2)
+    dataset = x.to_dataset().assign_coords(depth=[1, 2, 3], edges=edges)
+    assert_identical(cyact.tanh(dataset).coords, dataset.coords)
+    assert_identical(cyact.gated(x.to_dataset(), dataset).coords, dataset.coords)
+    assert_identical(cyact.glu(dataset, "time").coords, dataset.isel(time=slice(2)).coords)
+    assert_identical(cyact.logsumexp(dataset, "time").coords, dataset.drop_dims("time").coords)
+    assert_identical(cyact.logsumexp(dataset, "kind").coords, dataset.drop_dims("kind").coords)
+
+
+def test_a_result_has_the_coordinates_of_every_input(x):
+    bare = xr.DataArray(x.data, dims=x.dims)
+    assert_identical(cyact.tanh_backward(bare, x).coords, x.coords)
+    assert_identical(cyact.gated(bare[:, 0], x).transpose(*x.dims).coords, x.coords)
+    assert_identical(cyact.tanh_backward(x, x.sel(kind="a")).coords, x.coords)
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        lambda array: array.assign_coords(kind=[1, 0]),
+        lambda array: array.assign_coords(kind=[1.0, 2.0]),
+        lambda array: array.assign_coords(kind=[1, 0]).drop_indexes("kind"),
+        lambda array: array.assign_coords(code=("kind", [1, 0])),
+        lambda array: array.assign_coords(code=("kind", [1, 0]), one=("kind", [7, 7])).set_index(
+            kind=["one", "code"]
+        ),
+    ],
+)
+def test_numeric_classes_must_be_their_positions(label):
+    scores = xr.DataArray([[9.0], [0.0]], dims=("kind", "sample"))
+    with pytest.raises(ValueError, match="scores labels its classes"):
+        cyact.cross_entropy(label(scores), [1], axis="kind")
+    with pytest.raises(ValueError, match="class_weight labels its classes"):
+        cyact.cross_entropy(scores.T, [1], class_weight=label(scores[:, 0]))
+    with pytest.raises(ValueError, match="weights labels its classes"):
+        cyact.output_gradients([[1.0]], label(scores), [1])
+    loss = cyact.cross_entropy(label(scores), label(scores / 9), axis="kind")
+    assert loss == pytest.approx(np.log1p(np.exp(-9)))
+
+
+def test_a_target_may_name_the_classes(x):
+    positions = np.array([[3, 0, 1, 1], [2, 2, 0, 3]])
+    names = xr.DataArray(x.kind.data[positions], dims=("site", "time"))
+    expected = cyact.cross_entropy(x.data, positions.T, axis=1)
+    assert cyact.cross_entropy(x, names, axis="kind") == expected
+
+
+@pytest.mark.parametrize("key", ["sample_weight", "positive_weight"])
+@pytest.mark.parametrize("dims", [["time"], ["kind"], ["site", "time"], ["kind", "time"]])
+def test_weights_are_paired_by_dimension_name(x, key, dims):
+    weight = abs(x).sum(set(x.dims) - set(dims)).transpose(*dims)
+    full = {key: weight.broadcast_like(x).transpose(*x.dims).data}
+    expected = cyact.logistic_loss(x.data, x.data > 0, **full)
+    assert cyact.logistic_loss(x, x > 0, **{key: weight}) == pytest.approx(expected)
+    matrix = xr.DataArray(np.eye(2, dtype="f"), dims=("output", "site"))
+    if "site" not in dims:
+        layer = cyact.output_gradients(x, matrix, x.data > 0, loss="logistic_loss", **{key: weight})
+        assert layer.loss == pytest.approx(2 * expected)
+
+
+def test_where_may_hold_integers(x):
+    assert_identical(
+        cyact.softmax(x, 1, where=x["rank"] % 2), cyact.softmax(x, 1, where=x["rank"] % 2 == 1)
+    )

@@ -8,16 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from cyact._ops.gates import _slopes
+from cyact._ops.gates import shaped_slopes
+from cyact._spec import LOSSES, OPERATIONS, Kind, Operand, OperationSpec
 
 Shape = tuple[int, ...]
-
-_ARRAYS = frozenset(
-    {"x", "y", "grad", "where", "gate", "scores", "target", "hidden", "weights", "bias"}
-    | {"sample_weight", "class_weight", "positive_weight"}
-)
-# The gradients of these come as a pair, each shaped like one input.
-_GRADIENTS_FOR = {"prelu_backward": ("x", "alpha"), "gated_backward": ("gate", "value")}
+Handlers = dict[Kind, Callable[["Call"], Any]]
 
 
 @cache
@@ -40,6 +35,11 @@ def shape_of(array: Any) -> Shape:
     return array.shape if hasattr(array, "shape") else np.shape(array)
 
 
+def is_python_number(value: Any) -> bool:
+    """Such a one takes the dtype of the other inputs, as an array would not."""
+    return type(value) in (bool, int, float)
+
+
 def _padded(shape: Shape, ndim: int) -> Shape:
     return (1,) * (ndim - len(shape)) + shape
 
@@ -50,16 +50,19 @@ def _hollow(shape: Shape) -> Any:
 
 
 def _stand_in(array: Any) -> Any:
-    """One element with the array's dtype and number of axes."""
-    if type(array) in (bool, int, float):  # These take the other inputs' dtype.
+    """A few zeros that have the array's dtype, and broadcast as it does."""
+    if is_python_number(array):
         return array
     typed = array if hasattr(array, "dtype") else np.asarray(array)
-    return np.zeros((1,) * typed.ndim, typed.dtype)
+    return np.zeros([1 if length == 1 else 2 for length in typed.shape], typed.dtype)
 
 
-def broadcast_axes(shape: Shape, ndim: int) -> Shape:
-    """The axes along which an array of this shape is repeated when it is broadcast."""
-    return tuple(axis for axis, length in enumerate(_padded(shape, ndim)) if length == 1)
+def _operands(operation: OperationSpec, arguments: dict[str, Any]) -> list[Operand]:
+    operands = list(operation.operands)
+    for loss in LOSSES if operation.kind == "output_layer" else ():
+        if loss.name == arguments["loss"]:
+            operands += [each for each in (loss.target, *loss.options) if isinstance(each, Operand)]
+    return operands
 
 
 class Call:
@@ -67,25 +70,41 @@ class Call:
 
     def __init__(self, function: Callable[..., Any], arguments: dict[str, Any]) -> None:
         self.function, self.arguments = function, arguments
-        self.name = name = function.__name__
-        self.out: Any = arguments.get("out")
-        self.is_loss = "target" in arguments
-        self.is_softmax_family = "where" in arguments
-        self.gradients_for = _GRADIENTS_FOR.get(name, ())
-        # For other functions, these two names are scalar parameters.
-        extra = "value" if "gate" in arguments else "alpha" if name.startswith("prelu") else None
-        self.lead = next(key for key in ("x", "y", "gate", "scores", "hidden") if key in arguments)
-        self.inputs = {self.lead: arguments[self.lead]} | {
-            key: value
-            for key, value in arguments.items()
-            if (key in _ARRAYS or key == extra) and value is not None
+        self.name = function.__name__
+        self.operation = OPERATIONS[self.name]
+        self.operands = {each.name: each for each in _operands(self.operation, arguments)}
+        self.lead = next(iter(self.operands))
+        self.inputs = {
+            key: arguments[key]
+            for key, operand in self.operands.items()
+            if operand.required or arguments.get(key) is not None
         }
+        self.out: Any = arguments.get("out")
 
     def run(self, **changes: Any) -> Any:
         return self.function(**self.arguments | changes)
 
     def changed(self, **changes: Any) -> "Call":
         return Call(self.function, self.arguments | changes)
+
+    @property
+    def is_loss(self) -> bool:
+        return self.operation.kind in ("loss", "output_layer")
+
+    @property
+    def result_shape(self) -> str:
+        """That of the first result, as it is declared."""
+        return self.operation.results[0].shape
+
+    @property
+    def gradients_for(self) -> list[str]:
+        """The inputs whose gradients are returned together, each in its input's shape."""
+        return [each.of for each in self.operation.results if each.shape == "operand"]
+
+    @property
+    def mask_name(self) -> str | None:
+        """The operand with which the operation leaves entries out, if it can."""
+        return next((key for key, each in self.operands.items() if each.holds == "mask"), None)
 
     @property
     def shape(self) -> Shape:
@@ -99,30 +118,65 @@ class Call:
             return tuple(range(ndim))
         return normalize_axis_tuple(axis, ndim, "axis")
 
+    def placement(self, key: str) -> Shape:
+        """The axes, counted from the end, along which this input's axes lie. Not for a loss."""
+        array, relation = self.inputs[key], self.operands[key].relation
+        shape = shape_of(array)
+        trailing = tuple(range(-len(shape), 0))
+        match relation:
+            case "channels":
+                slopes = _hollow(shape) if library_of(array) else array
+                axis, dtype = self.arguments["axis"], np.dtype(float)
+                shaped = shaped_slopes(slopes, _hollow(self.shape), axis, dtype)
+                return (-shaped.ndim,) if len(shape) == 1 else trailing
+            case "along_axis":
+                axes = sorted(self.axes)
+                if shape != (row := tuple(self.shape[axis] for axis in axes)):
+                    raise ValueError(f"{key} has shape {shape}, but needs that of a row, {row}")
+                return tuple(axis - len(self.shape) for axis in axes)
+        return trailing
+
+    def with_channel_axis(self) -> "Call":
+        """With `axis` given, where it would be told from shapes that a part does not have."""
+        for key, array in self.inputs.items():
+            if self.operands[key].relation == "channels" and len(shape_of(array)) == 1:
+                return self.changed(axis=self.placement(key)[0])
+        return self
+
     def broadcasting_shape(self, key: str) -> Shape:
-        """This input's shape, with the trailing 1s that put prelu's alpha on its axis."""
-        array = self.inputs[key]
-        if key != "alpha":
-            return shape_of(array)
-        alpha = _hollow(array.shape) if library_of(array) else array
-        return _slopes(alpha, _hollow(self.shape), self.arguments["axis"], np.dtype(float)).shape
+        """This input's shape, with the 1s that put its axes in their places."""
+        lengths = dict(zip(self.placement(key), shape_of(self.inputs[key]), strict=True))
+        return tuple(lengths.get(axis, 1) for axis in range(min(lengths, default=0), 0))
+
+    def repeated_axes(self, key: str, ndim: int) -> Shape:
+        """The axes along which this input is repeated when it is broadcast."""
+        shape = _padded(self.broadcasting_shape(key), ndim)
+        return tuple(axis for axis, length in enumerate(shape) if length == 1)
 
     def half_length(self) -> int:
-        """The length of each of the two halves that glu makes."""
+        """The length of each of the two halves of the first input."""
         (axis,) = self.axes
         length = self.shape[axis]
-        if length % 2:  # An unknown length too.
-            raise ValueError(f"x needs an even length along axis {axis}, but has {length}")
+        if math.isnan(length):
+            raise ValueError(
+                f"{self.lead} cannot be halved along axis {axis}, where its length is unknown. "
+                "Call its .compute_chunk_sizes()"
+            )
+        if length % 2:
+            raise ValueError(
+                f"{self.lead} needs an even length along axis {axis}, but has {length}"
+            )
         return length // 2
 
     def broadcast_shape(self) -> Shape:
-        """The shape of an element-wise result. Only `value` may enlarge the first input."""
+        """The shape that the inputs broadcast to."""
         shapes = {key: self.broadcasting_shape(key) for key in self.inputs}
         full = self.shape
-        if "value" in shapes:
-            ndim = max(len(full), len(shapes["value"]))
-            pairs = zip(_padded(full, ndim), _padded(shapes["value"], ndim), strict=True)
-            full = tuple(other if length == 1 else length for length, other in pairs)
+        for key, shape in shapes.items():
+            if self.operands[key].relation == "mutual":
+                ndim = max(len(full), len(shape))
+                pairs = zip(_padded(full, ndim), _padded(shape, ndim), strict=True)
+                full = tuple(other if length == 1 else length for length, other in pairs)
         for key, shape in shapes.items():
             # A Dask array's length may be unknown, which is NaN and passes this test.
             if len(shape) > len(full) or any(
@@ -135,7 +189,8 @@ class Call:
                 )
         return full
 
-    def result_dtype(self) -> np.dtype[Any]:
-        """Found by a trial on one element, which also raises for a bad parameter, axis or dtype."""
-        result = self.run(**{key: _stand_in(array) for key, array in self.inputs.items()})
-        return (result[0] if self.gradients_for else result).dtype
+    def result_dtypes(self) -> list[np.dtype[Any]]:
+        """Found by a small trial, which also raises for a bad parameter, axis or dtype."""
+        stand_ins = {key: _stand_in(array) for key, array in self.inputs.items()}
+        results = self.with_channel_axis().run(**stand_ins)
+        return [each.dtype for each in (results if isinstance(results, tuple) else [results])]

@@ -5,29 +5,39 @@ from typing import Any
 
 from ._call import Call, shape_of
 
-Roles = dict[str, Sequence[Hashable]]
+CLASSES = "classes"
 
 
-def _broadcast_roles(call: Call) -> Roles:
-    return {key: range(-len(call.broadcasting_shape(key)), 0) for key in call.inputs}
+def score_roles(call: Call) -> list[Hashable]:
+    """A role for each axis of a loss's scores."""
+    axes = range(len(call.shape))
+    if call.operation.kind == "output_layer":
+        return [*axes[:-1], CLASSES]
+    has_classes = call.operands["target"].relation == "labels"
+    return [CLASSES if has_classes and axis in call.axes else axis for axis in axes]
 
 
-def _loss_roles(call: Call) -> Roles:
-    scores: list[Hashable] = list(range(len(call.shape)))
-    samples, classes = scores, scores[-1:]
-    roles: Roles = {"scores": scores}
-    if call.lead == "hidden":
-        samples, classes = scores[:-1], ["outputs"]
-        scores = [*samples, *classes]
-        roles = {"hidden": [*samples, "features"], "weights": ["outputs", "features"]}
-    elif call.name.startswith("cross_entropy"):
-        samples, classes = [axis for axis in scores if axis not in call.axes], list(call.axes)
-    has_every_axis = len(shape_of(call.inputs["target"])) >= len(scores)
-    return roles | {
-        "target": scores if has_every_axis or not samples else samples,
-        "sample_weight": samples,
-        **dict.fromkeys(("bias", "class_weight", "positive_weight"), classes),
+def sample_roles(call: Call) -> list[Hashable]:
+    """A role for each axis of a loss that is not reduced."""
+    has_classes = call.operands["target"].relation == "labels"
+    return [role for role in score_roles(call) if role != CLASSES or not has_classes]
+
+
+def roles(call: Call, key: str) -> Sequence[Hashable]:
+    """What this input's axes stand for. There may be more roles than it has axes."""
+    if not call.is_loss:
+        return call.placement(key)
+    scores, ndim = score_roles(call), len(shape_of(call.inputs[key]))
+    by_relation: dict[str, Sequence[Hashable]] = {
+        "lead": [*scores[:-1], "features"] if call.operation.kind == "output_layer" else scores,
+        "matrix": [CLASSES, "features"],
+        "same": scores,
+        "labels": scores if ndim >= len(scores) else sample_roles(call),
+        "samples": sample_roles(call),
+        "broadcast": scores[-ndim:],
+        "along_axis": [CLASSES],
     }
+    return by_relation[call.operands[key].relation]
 
 
 def paired_labels(
@@ -37,9 +47,18 @@ def paired_labels(
 
     `labels` has one label, or None, for each axis of the inputs that it names.
     """
-    roles = _loss_roles(call) if call.is_loss else _broadcast_roles(call)
     first: dict[Hashable, tuple[str, Any]] = {}
     for key, own in labels.items():
-        for role, label in zip(roles[key], own, strict=False):
+        for role, label in zip(roles(call, key), own, strict=False):
             if label is not None and first.setdefault(role, (key, label))[0] != key:
                 yield *first[role], key, label
+
+
+def class_labels(call: Call, labels: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+    """Of those same labels, each input's along the classes, if the loss's target names classes."""
+    return {
+        key: label
+        for key, own in (labels.items() if call.operands["target"].holds == "classes" else ())
+        for role, label in zip(roles(call, key), own, strict=False)
+        if role == CLASSES and label is not None
+    }

@@ -9,134 +9,157 @@ import dask
 import dask.array as da
 import numpy as np
 
-import cyact
+from cyact._ops.gates import gated, gated_backward
 
 from . import dask_split_axis
-from ._call import Call, broadcast_axes, library_of, shape_of
+from ._call import Call, Handlers, Shape, is_python_number, library_of
+from .dask_chunks import each, empty_chunk, is_masked, rounded, squeezed
 
-_MOST_PIECES = 32  # Joining rows from n pieces makes about n new tasks for each chunk.
+_MAX_PIECES = 32  # Joining rows from n pieces makes about n new tasks for each chunk.
 
 
-def handle(call: Call) -> Any:
+def _lazy_inputs(call: Call) -> dict[str, Any]:
     if library_of(call.out) == "dask":
         raise TypeError("out cannot be a Dask array, which has no memory to write to")
-    lazy = {key: array for key, array in call.inputs.items() if library_of(array) == "dask"}
-    if call.is_loss:
-        return call.run(**dask.compute(lazy)[0])
+    return {key: array for key, array in call.inputs.items() if library_of(array) == "dask"}
+
+
+def _at_once(call: Call) -> Any:
+    return call.run(**dask.compute(_lazy_inputs(call))[0])
+
+
+def _lazily(on_arrays: Callable[[Call], Any], call: Call) -> Any:
+    lazy = _lazy_inputs(call)
     if call.out is not None:
         raise TypeError(f"out cannot be used when {next(iter(lazy))} is lazy; use dask.array.store")
-    if not all(isinstance(array, da.Array) for array in lazy.values()):
-        return _on_partitions(call)
+    if all(isinstance(array, da.Array) for array in lazy.values()):
+        return on_arrays(call)
+    return _on_partitions(call)
 
-    if call.name.startswith("glu"):
-        return _glu(call)
-    shape, dtype = call.broadcast_shape(), call.result_dtype()
-    call = call.changed(**{key: _lazy(array) for key, array in call.inputs.items()})
-    masked = any(np.ma.isMA(getattr(array, "_meta", None)) for array in call.inputs.values())
-    meta = (np.ma if masked else np).empty((0,) * len(shape), dtype)
+
+def _prepared(call: Call) -> tuple[Call, list[Any]]:
+    """The call, checked and with its arrays lazy, and the dtypes of its results."""
+    call.broadcast_shape()
+    dtypes, call = call.result_dtypes(), call.with_channel_axis()
+    plain = {
+        key: da.from_array(np.asanyarray(array), asarray=False)
+        for key, array in call.inputs.items()
+        if not isinstance(array, da.Array) and not is_python_number(array)
+    }
+    return call.changed(**plain), dtypes
+
+
+def _elementwise(call: Call) -> Any:
+    return _on_chunks(*_prepared(call))
+
+
+def _rows(call: Call) -> Any:
+    call, dtypes = _prepared(call)
+    lead, axes = da.asanyarray(call.inputs[call.lead]), call.axes
+    pieces = math.prod(lead.numblocks[axis] for axis in axes)
+    if pieces == 1:
+        return _on_whole_rows(call, dtypes)
+    row, chunk = math.prod(lead.shape[axis] for axis in axes), math.prod(map(max, lead.chunks))
+    # If whole rows fit in chunks of the same size, the kernel repays moving them there.
+    fit = pieces <= _MAX_PIECES and 0 < row <= chunk
+    if not fit and call.name in dask_split_axis.FUNCTIONS:
+        return dask_split_axis.handle(call, *dtypes)
+    joined = dict.fromkeys(axes, -1)
+    if math.isnan(chunk):
+        joined_lead = lead.rechunk(joined)
+    else:
+        layout = tuple(joined.get(axis, "auto") for axis in range(lead.ndim))
+        joined_lead = lead.rechunk(layout, block_size_limit=max(chunk, 1) * lead.dtype.itemsize)
+    result = _on_whole_rows(call.changed(**{call.lead: joined_lead}), dtypes)
+    return result.rechunk(lead.chunks) if call.result_shape == "full" else result
+
+
+def _on_whole_rows(call: Call, dtypes: list[Any]) -> Any:
+    """The first input's rows are whole, and the others must not split them again."""
+    along = [axis - len(call.shape) for axis in call.axes]
+    changes = {}
+    for key, array in _lazy_inputs(call).items():
+        own = [k for k, axis in enumerate(call.placement(key)) if axis in along]
+        if split := [axis for axis in own if array.numblocks[axis] > 1]:
+            changes[key] = array.rechunk(dict.fromkeys(split, -1))
+    return _on_chunks(call.changed(**changes), dtypes)
+
+
+def _on_chunks(call: Call, dtypes: list[Any]) -> Any:
     if call.gradients_for:
-        return _gradients(call, meta)
-    if call.is_softmax_family:
-        return _softmax_family(call, meta)
-    return _on_chunks(_slopes_in_place(call), meta)
-
-
-def _lazy(array: Any) -> Any:
-    """Python numbers stay, since they take the dtype of the other inputs."""
-    if isinstance(array, da.Array) or type(array) in (bool, int, float):
-        return array
-    return da.from_array(np.asanyarray(array), asarray=False)
+        return _gradients(call, dtypes)
+    (dtype,) = dtypes
+    if not call.operation.reduces_rows:
+        return _blockwise(call, dtype)
+    kept = _blockwise(call.changed(keepdims=True), dtype, adjust_chunks=dict.fromkeys(call.axes, 1))
+    return kept if call.arguments["keepdims"] else squeezed(kept, call.axes)
 
 
 def _run(function: Callable[..., Any], keys: tuple[str, ...], fixed: Any, *chunks: Any) -> Any:
     return function(**fixed, **dict(zip(keys, chunks, strict=True)))
 
 
-def _on_chunks(call: Call, meta: Any, **options: Any) -> da.Array:
-    """The call on each set of matching chunks, with the inputs broadcast against each other."""
-    arrays = {key: array for key, array in call.inputs.items() if isinstance(array, da.Array)}
+def _blockwise(call: Call, dtype: Any, **options: Any) -> da.Array:
+    """The call on each set of matching chunks."""
+    arrays, ndim = _lazy_inputs(call), len(call.broadcast_shape())
     fixed = {key: value for key, value in call.arguments.items() if key not in arrays}
-    axes = tuple(range(meta.ndim))
     indexed = [
-        item for array in arrays.values() for item in (array, axes[meta.ndim - array.ndim :])
+        item
+        for key, array in arrays.items()
+        for item in (array, tuple(ndim + axis for axis in call.placement(key)))
     ]
     task = partial(_run, call.function, tuple(arrays), fixed)
-    return da.blockwise(task, axes, *indexed, meta=meta, token=call.name, **options)
+    meta = empty_chunk(ndim, dtype, any(map(is_masked, arrays.values())))
+    return da.blockwise(task, tuple(range(ndim)), *indexed, meta=meta, token=call.name, **options)
 
 
-def _slopes_in_place(call: Call) -> Call:
-    """Gives prelu's alpha as many axes as x, as a chunk's shape cannot show where it belongs."""
-    if not isinstance(call.inputs.get("alpha"), da.Array):
-        return call
-    shape = call.broadcasting_shape("alpha")
-    alpha = call.inputs["alpha"].reshape((1,) * (len(call.shape) - len(shape)) + shape)
-    return call.changed(alpha=alpha, axis=None)
-
-
-def _softmax_family(call: Call, meta: Any) -> da.Array:
-    lead, axes = da.asanyarray(call.inputs[call.lead]), call.axes
-    pieces = math.prod(lead.numblocks[axis] for axis in axes)
-    if pieces > 1:
-        row, chunk = math.prod(lead.shape[axis] for axis in axes), math.prod(lead.chunksize)
-        if pieces > _MOST_PIECES or not 0 < row <= chunk:
-            return dask_split_axis.handle(call, meta)
-        # Whole rows fit in chunks of the same size, and the kernel repays moving them there.
-        layout = [-1 if axis in axes else "auto" for axis in range(lead.ndim)]
-        joined = lead.rechunk(tuple(layout), block_size_limit=chunk * lead.itemsize)
-        result = _softmax_family(call.changed(**{call.lead: joined}), meta)
-        return result if call.name == "logsumexp" else result.rechunk(lead.chunks)
-    whole_rows = {
-        key: array.rechunk(
-            {axis - lead.ndim: -1 for axis in axes if lead.ndim - axis <= array.ndim}
-        )
-        for key, array in call.inputs.items()
-        if key != call.lead and isinstance(array, da.Array)
+def _gradients(call: Call, dtypes: list[Any]) -> tuple[da.Array, ...]:
+    """Each chunk gives all the gradients. Those of a broadcast input are summed over chunks."""
+    # A chunk with one sample would not know that its gradient is a term of a sum, and round it.
+    widened = {
+        key: array.astype(np.float32)
+        for key, array in _lazy_inputs(call).items()
+        if array.dtype.name in ("float16", "bfloat16")
     }
-    call = call.changed(**whole_rows)
-    if call.name != "logsumexp":
-        return _on_chunks(call, meta)
-    kept = _on_chunks(call.changed(keepdims=True), meta, adjust_chunks=dict.fromkeys(axes, 1))
-    return kept if call.arguments["keepdims"] else kept.squeeze(axes)
-
-
-def _gradients(call: Call, meta: Any) -> tuple[da.Array, ...]:
-    """Each chunk gives a pair of gradients. Those of a broadcast input are summed over chunks."""
-    ndim = meta.ndim
-    per_chunk = _slopes_in_place(call)
-    pairs = _on_chunks(per_chunk, meta)
-    gradients = []
-    for position, key in enumerate(call.gradients_for):
-        repeated = broadcast_axes(shape_of(per_chunk.inputs[key]), ndim)
-        chunks = [
-            (1,) * len(lengths) if axis in repeated else lengths
-            for axis, lengths in enumerate(pairs.chunks)
-        ]
-        gradient = pairs.map_blocks(_part, position, ndim, chunks=chunks, meta=meta)
-        if any(pairs.numblocks[axis] > 1 for axis in repeated):
-            gradient = gradient.sum(repeated, np.float64, keepdims=True).astype(meta.dtype)
-        gradients.append(gradient.reshape(shape_of(call.inputs[key])))
+    working = np.promote_types(dtypes[0], np.float32)
+    together = _blockwise(call.changed(**widened), working)
+    ndim, gradients = together.ndim, []
+    for position, (key, dtype) in enumerate(zip(call.gradients_for, dtypes, strict=True)):
+        repeated = call.repeated_axes(key, ndim)
+        absent = tuple(axis for axis in range(ndim) if axis - ndim not in call.placement(key))
+        gradient = each(
+            partial(_part, position, absent, working),
+            together,
+            dtype=working,
+            masked=is_masked(together),
+            adjust_chunks=dict.fromkeys(repeated, 1),
+        )
+        if any(together.numblocks[axis] > 1 for axis in repeated):
+            gradient = gradient.sum(repeated, np.float64, keepdims=True)
+        gradients.append(squeezed(rounded(gradient, dtype), absent))
     return tuple(gradients)
 
 
-def _part(pair: tuple[Any, Any], position: int, ndim: int) -> Any:
-    return np.array(pair[position], ndmin=ndim, copy=None, subok=True)
+def _part(position: int, absent: Shape, dtype: Any, gradients: tuple[Any, ...]) -> Any:
+    # np.ma.masked is float64, whatever it stands for.
+    return np.expand_dims(gradients[position], absent).astype(dtype, copy=False)
 
 
-def _glu(call: Call) -> da.Array:
+def _halves(call: Call) -> da.Array:
     """The halves may lie in different chunks, so they are paired as the inputs of `gated`."""
-    x, half = da.asanyarray(call.inputs["x"]), call.half_length()
+    x, half = da.asanyarray(call.inputs[call.lead]), call.half_length()
     before = (slice(None),) * call.axes[0]
     value, gate = x[*before, :half], x[*before, half:]
-    if call.name == "glu":
-        return cyact.gated(gate, value, "sigmoid")
-    for_gate, for_value = cyact.gated_backward(gate, value, call.inputs["grad"], "sigmoid")
-    return da.concatenate([for_value, for_gate], *call.axes)
+    if call.result_shape == "half":
+        return gated(gate, value, "sigmoid")
+    for_gate, for_value = gated_backward(gate, value, call.inputs["grad"], "sigmoid")
+    return da.concatenate([for_value, for_gate], call.axes[0], allow_unknown_chunksizes=True)
 
 
 def _on_partitions(call: Call) -> Any:
     """A Dask DataFrame or Series, whose partitions are pandas objects."""
     frame = call.inputs[call.lead]
-    within_rows = "axis" not in call.arguments or (
+    within_rows = call.operation.kind == "elementwise" or (
         getattr(frame, "ndim", 0) == 2 and call.arguments["axis"] in (1, -1, "columns")
     )
     if len(call.inputs) > 1 or not within_rows or not hasattr(type(frame), "map_partitions"):
@@ -147,3 +170,12 @@ def _on_partitions(call: Call) -> Any:
     fixed = {key: value for key, value in call.arguments.items() if key != call.lead}
     task = partial(_run, call.function, (call.lead,), fixed)
     return frame.map_partitions(task, meta=task(frame._meta))
+
+
+HANDLERS: Handlers = {
+    "elementwise": partial(_lazily, _elementwise),
+    "halves": partial(_lazily, _halves),
+    "rows": partial(_lazily, _rows),
+    "loss": _at_once,
+    "output_layer": _at_once,
+}

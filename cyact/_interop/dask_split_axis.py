@@ -6,108 +6,147 @@ finished alone. The steps between are in float64, so that the result is rounded 
 
 from collections.abc import Callable
 from functools import partial, reduce
-from operator import and_, or_
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.array.core import elemwise
 
-import cyact
 from cyact._calls.row_call import as_bools
+from cyact._ops.softmax import logsumexp
 
 from ._call import Call
+from .dask_chunks import each, is_masked, quietly, rounded, squeezed
+
+# Above this log-probability, which only one entry of a row can be, 1 − p cancels.
+_DOMINANT = -0.5
 
 
-def handle(call: Call, meta: Any) -> da.Array:
-    inputs = {key: da.asanyarray(array) for key, array in call.inputs.items()}
-    masks = [da.ma.getmaskarray(array) for array in inputs.values() if np.ma.isMA(array._meta)]
-    data = {key: da.ma.getdata(a) if np.ma.isMA(a._meta) else a for key, a in inputs.items()}
-    conditions = [~mask for mask in masks]
-    if "where" in data:
-        conditions.append(data["where"].map_blocks(as_bools, dtype=bool))
+class Rows:
+    """The axes of a row, and the entries that count."""
 
-    def only(values: da.Array, otherwise: float) -> da.Array:
-        """As floats, with the entries that are left out replaced."""
+    def __init__(self, call: Call, inputs: dict[str, da.Array]) -> None:
+        self.axes = call.axes
+        self.mask = self.kept = None
+        if masked := list(filter(is_masked, inputs.values())):
+            self.mask = each(_any_masked, inputs[call.lead], *masked, dtype=bool)
+            self.kept = ~self.mask
+        if call.mask_name in inputs:
+            where = each(_where, inputs[call.mask_name], dtype=bool)
+            self.kept = where if self.kept is None else where & self.kept
+
+    def only(self, values: da.Array, otherwise: float) -> da.Array:
+        """As plain floats, with the entries that are left out replaced."""
         values = values if values.dtype.kind == "f" else values.astype(np.float64)
-        return da.where(reduce(and_, conditions), values, otherwise) if conditions else values
+        if self.kept is None:
+            return values
+        return each(partial(_kept_or, otherwise), values, self.kept, dtype=values.dtype)
 
-    keepdims = call.arguments.get("keepdims", True)
-    if call.name == "logsumexp":
-        scores = only(data["x"], -np.inf).astype(np.float64)
-        result = _over_rows(cyact.logsumexp, scores, call, keepdims)
-    elif "grad" in data:
-        grad = data["grad"] * da.ones_like(data["y"], dtype=np.float64)
-        result = only(_backward(call, only(data["y"], 0), only(grad, 0)), 0)
-    else:
-        left_out = 0 if call.name == "softmax" else -np.inf
-        result = only(_forward(call, only(data["x"], -np.inf)), left_out)
-    result = _each(partial(np.asarray, dtype=meta.dtype), result, dtype=meta.dtype)
-    if not masks:
-        return result
-    mask = reduce(or_, masks, da.zeros_like(data[call.lead], dtype=bool))
-    if call.name == "logsumexp":
-        mask = mask.all(call.axes, keepdims=keepdims)
-    return da.ma.masked_array(result, mask)
+    def reduce(self, function: Callable[..., Any], array: da.Array) -> da.Array:
+        """By a function that can be applied to its own partial results."""
+        step = partial(_reduced, function)
+        return da.reduction(array, step, step, self.axes, True, array.dtype, meta=array._meta)
 
 
-def _forward(call: Call, x: da.Array) -> da.Array:
-    top = _over_rows(partial(np.max, initial=-np.inf), x, call)
-    shifting = x, top, float(call.arguments["temperature"])
+def handle(call: Call, dtype: Any) -> da.Array:
+    inputs = {key: da.asanyarray(array) for key, array in call.inputs.items()}
+    rows, reduces = Rows(call, inputs), call.operation.reduces_rows
+    arrays = {key: array for key, array in inputs.items() if key != call.mask_name}
+    parameters = {each.name: float(call.arguments[each.name]) for each in call.operation.parameters}
+    result = rounded(FUNCTIONS[call.name](rows, **arrays, **parameters), dtype)
+    if rows.mask is not None:
+        mask = rows.reduce(np.all, rows.mask) if reduces else rows.mask
+        result = each(np.ma.MaskedArray, result, mask, dtype=dtype, masked=True)
+    return squeezed(result, rows.axes) if reduces and not call.arguments["keepdims"] else result
+
+
+def _any_masked(*chunks: Any) -> Any:
+    return reduce(np.logical_or, map(np.ma.getmaskarray, chunks))
+
+
+def _where(chunk: Any) -> Any:
+    return as_bools(np.ma.filled(chunk, 0))
+
+
+def _kept_or(otherwise: float, values: Any, kept: Any) -> Any:
+    return np.where(kept, np.ma.getdata(values), otherwise)
+
+
+def _reduced(function: Callable[..., Any], chunk: Any, axis: Any, keepdims: bool) -> Any:
+    return quietly(function, chunk, axis=axis, keepdims=keepdims)
+
+
+def _logsumexp(rows: Rows, x: da.Array) -> da.Array:
+    return rows.reduce(logsumexp, rows.only(x, -np.inf).astype(np.float64))
+
+
+def _forward(
+    finish: Callable[..., Any], left_out: float, rows: Rows, x: da.Array, temperature: float
+) -> da.Array:
+    x = rows.only(x, -np.inf)
+    top = rows.reduce(partial(np.max, initial=-np.inf), x)
     # With the largest term at 0, this keeps its relative accuracy however small it is.
-    log_total = _over_rows(cyact.logsumexp, _each(_shifted, *shifting), call)
+    log_total = rows.reduce(logsumexp, each(partial(_shifted, temperature), x, top))
     # Shifting again spares the cluster from holding a float64 copy of x in the meantime.
-    return _each(_softmax if call.name == "softmax" else _log_softmax, log_total, *shifting)
+    return rows.only(each(partial(finish, temperature), x, top, log_total), left_out)
 
 
-def _backward(call: Call, y: da.Array, grad: da.Array) -> da.Array:
-    temperature = float(call.arguments["temperature"])
-    if call.name == "softmax_backward":
-        mean = _over_rows(np.sum, _each(np.multiply, y, grad), call)
-        return _each(_softmax_gradient, y, grad, mean, temperature)
-    return _each(_log_softmax_gradient, y, grad, _over_rows(np.sum, grad, call), temperature)
-
-
-def _shifted(x: Any, top: Any, temperature: float) -> Any:
+def _shifted(temperature: float, x: Any, top: Any) -> Any:
     z = x.astype(np.float64)
+    if temperature > 1:  # The difference may overflow where the quotient does not.
+        z, top, temperature = np.divide(z, 2, out=z), top / np.float64(2), temperature / 2
     z -= top
     return z if temperature == 1 else np.divide(z, temperature, out=z)
 
 
-def _softmax(log_total: Any, *shifting: Any) -> Any:
-    z = _shifted(*shifting)
+def _probabilities(temperature: float, x: Any, top: Any, log_total: Any) -> Any:
+    z = _shifted(temperature, x, top)
     # z − log_total would be rounded, and exp would magnify that.
     return np.multiply(np.exp(z, out=z), np.exp(-log_total), out=z)
 
 
-def _log_softmax(log_total: Any, *shifting: Any) -> Any:
-    return _shifted(*shifting) - log_total
+def _log_probabilities(temperature: float, x: Any, top: Any, log_total: Any) -> Any:
+    return _shifted(temperature, x, top) - log_total
 
 
-def _softmax_gradient(y: Any, grad: Any, mean: Any, temperature: float) -> Any:
-    return y * (grad - mean) / temperature
+def _mul_no_nan(factor: Any, other: Any) -> Any:
+    """A zero factor wins, even against inf and NaN."""
+    return np.where(factor == 0, 0, np.multiply(factor, other, dtype=np.float64))
 
 
-def _log_softmax_gradient(y: Any, grad: Any, total: Any, temperature: float) -> Any:
-    return (grad - np.exp(y, dtype=np.float64) * total) / temperature
+def _softmax_backward(rows: Rows, y: da.Array, grad: da.Array, temperature: float) -> da.Array:
+    y = rows.only(y, 0)
+    grad = rows.only(grad, 0)
+    mean = rows.reduce(np.sum, each(_mul_no_nan, y, grad))
+    return each(partial(_softmax_gradient, temperature), y, grad, mean)
 
 
-def _quietly(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    with np.errstate(all="ignore"):
-        return function(*args, **kwargs)
+def _softmax_gradient(temperature: float, y: Any, grad: Any, mean: Any) -> Any:
+    return _mul_no_nan(y, grad - mean) / temperature
 
 
-def _each(function: Callable[..., Any], *args: Any, dtype: Any = np.float64) -> da.Array:
-    return elemwise(partial(_quietly, function), *args, dtype=dtype)
+def _log_softmax_backward(rows: Rows, y: da.Array, grad: da.Array, temperature: float) -> da.Array:
+    y, grad = rows.only(y, -np.inf), rows.only(grad, 0)
+    sums = [rows.reduce(np.sum, each(partial(_share, side), y, grad)) for side in (True, False)]
+    return each(partial(_log_softmax_gradient, temperature), y, grad, *sums)
 
 
-def _reduced(function: Callable[..., Any], chunk: Any, axis: Any, keepdims: bool) -> Any:
-    return _quietly(function, chunk, axis=axis, keepdims=keepdims)
+def _share(dominant: bool, y: Any, grad: Any) -> Any:
+    return np.where((y > _DOMINANT) == dominant, grad, np.float64(0))
 
 
-def _over_rows(
-    function: Callable[..., Any], array: da.Array, call: Call, keepdims: bool = True
-) -> da.Array:
-    """A reduction that can be applied to its own partial results."""
-    step = partial(_reduced, function)
-    return da.reduction(array, step, step, call.axes, keepdims, array.dtype, meta=array._meta)
+def _log_softmax_gradient(temperature: float, y: Any, grad: Any, dominant: Any, rest: Any) -> Any:
+    y, total = y.astype(np.float64), dominant + rest
+    others = rest + (dominant - grad)
+    without_cancelling = -others - _mul_no_nan(np.expm1(y), total)
+    plain = grad - _mul_no_nan(np.exp(y), total)
+    return np.where(y > _DOMINANT, without_cancelling, plain) / temperature
+
+
+# The rows of any other operation are joined, however long they are.
+FUNCTIONS: dict[str, Callable[..., da.Array]] = {
+    "softmax": partial(_forward, _probabilities, 0),
+    "log_softmax": partial(_forward, _log_probabilities, -np.inf),
+    "logsumexp": _logsumexp,
+    "softmax_backward": _softmax_backward,
+    "log_softmax_backward": _log_softmax_backward,
+}

@@ -1,48 +1,42 @@
 """Masked arrays: a result is masked wherever an input that it comes from is."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._call import Call, Shape, broadcast_axes, shape_of
+from cyact._calls.row_call import as_bools
+
+from ._call import Call, Handlers, is_python_number, shape_of
 
 Mask = NDArray[np.bool_]
+Masks = dict[str, Mask]
 
 
-def handle(call: Call) -> Any:
-    masked = {
-        key: array for key, array in call.inputs.items() if isinstance(array, np.ma.MaskedArray)
-    }
-    if call.is_loss:
-        raise TypeError(
-            f"{next(iter(masked), 'out')} is a masked array, which a loss does not take. "
-            "Fill it, and give the masked samples a sample_weight of 0"
-        )
+def _handle(masking: Callable[[Call, Masks], tuple[Call, Mask]], call: Call) -> Any:
+    """`masking` gives the call to make on the inputs' data, and the mask of its result."""
+    masked = {key: array for key, array in call.inputs.items() if np.ma.isMA(array)}
     masks = {key: np.ma.getmaskarray(array) for key, array in masked.items()}
-    plain = call.changed(**{key: array.data for key, array in masked.items()})
-    if "alpha" in masked:  # A NaN under its mask would be refused.
-        plain = plain.changed(alpha=masked["alpha"].filled(0))
-    if call.gradients_for:
-        return _gradients(plain, masks)
-
-    keeps_masks = isinstance(call.out, np.ma.MaskedArray)
-    if call.out is not None and not keeps_masks:
+    data = {
+        # Slopes and masks are checked, and what is hidden in them must pass.
+        key: array.filled(0) if call.operands[key].holds in ("slopes", "mask") else array.data
+        for key, array in masked.items()
+    }
+    if call.out is not None and not np.ma.isMA(call.out):
         raise TypeError(
             f"out must be a masked array, to keep the mask of {next(iter(masked))}, "
             f"not {type(call.out).__name__}"
         )
-    mask = _glu_mask(plain, masks) if call.name.startswith("glu") else _union(plain, masks)
-    changes = {"out": call.out.data} if keeps_masks else {}
-    if call.is_softmax_family and masks:
-        changes["where"] = _left_in(plain, mask)
-    result = plain.run(**changes)
-    if call.name == "logsumexp" and masks:
-        mask = np.asarray(mask.all(call.axes, keepdims=call.arguments["keepdims"]))
-    if keeps_masks:
-        call.out.mask = mask if masks else False
-        return call.out
-    return _with_mask(result, mask)
+    plain, mask = masking(call.changed(**data), masks)
+    if call.gradients_for:
+        return _gradients(plain, masks, mask)
+    if call.out is None:
+        return _with_mask(plain.run(), mask)
+    plain.run(out=call.out.data)
+    call.out.mask = mask
+    return call.out
 
 
 def _with_mask(result: Any, mask: Any) -> Any:
@@ -51,7 +45,7 @@ def _with_mask(result: Any, mask: Any) -> Any:
     return np.ma.MaskedArray(result, mask)
 
 
-def _union(call: Call, masks: dict[str, Mask]) -> Mask:
+def _union(call: Call, masks: Masks) -> Mask:
     """A new mask with the shape that the inputs broadcast to."""
     if len(call.inputs) == len(masks) == 1:
         return masks[call.lead].copy("K")
@@ -61,37 +55,72 @@ def _union(call: Call, masks: dict[str, Mask]) -> Mask:
     return union
 
 
-def _left_in(call: Call, mask: Mask) -> Any:
-    return np.where(mask, False, call.inputs.get("where", True))  # It keeps its dtype.
+def _elementwise(call: Call, masks: Masks) -> tuple[Call, Mask]:
+    return call, _union(call, masks)
 
 
-def _glu_mask(call: Call, masks: dict[str, Mask]) -> Mask:
+def _halves(call: Call, masks: Masks) -> tuple[Call, Mask]:
     call.half_length()
-    halves = np.split(masks.get("x", np.zeros(call.shape, bool)), 2, *call.axes)
+    (axis,) = call.axes
+    halves = np.split(masks.get(call.lead, np.zeros(call.shape, bool)), 2, axis)
     mask = halves[0] | halves[1]
-    if call.name == "glu":
-        return mask
-    mask |= masks.get("grad", False)
-    return np.concatenate([mask, mask], call.axes[0])
+    for key in masks.keys() - {call.lead}:
+        mask |= masks[key]
+    return call, mask if call.result_shape == "half" else np.concatenate([mask, mask], axis)
 
 
-def _gradients(call: Call, masks: dict[str, Mask]) -> tuple[Any, ...]:
-    """An input that was broadcast gets a sum, to which masked entries must add nothing."""
+def _rows(call: Call, masks: Masks) -> tuple[Call, Mask]:
     mask = _union(call, masks)
+    if call.mask_name:
+        where = as_bools(call.inputs.get(call.mask_name, True))
+        call = call.changed(**{call.mask_name: where & ~mask})
+    elif hiding := [key for key, own in masks.items() if own.any()]:
+        raise TypeError(
+            f"{hiding[0]} has masked entries, which {call.name} cannot leave out. Fill them"
+        )
+    if call.operation.reduces_rows:
+        mask = np.asarray(mask.all(call.axes, keepdims=call.arguments["keepdims"]) & bool(masks))
+    return call, mask
+
+
+def _gradients(call: Call, masks: Masks, mask: Mask) -> tuple[Any, ...]:
+    """An input that was broadcast gets a sum, to which masked entries must add nothing."""
     cleared = {key: _cleared(call.inputs[key], own) for key, own in masks.items()}
-    grad = call.inputs["grad"]
-    if type(grad) in (bool, int, float):  # As an array, it would make float32 results float64.
-        grad = call.result_dtype().type(grad)
+    grad, dtypes = call.inputs["grad"], call.result_dtypes()
+    if is_python_number(grad):  # As a float64 array, it would set the working precision.
+        grad = np.promote_types(dtypes[0], np.float32).type(grad)
     gradients = call.run(**cleared | {"grad": _cleared(np.asarray(grad), mask)})
-    return tuple(
-        _with_mask(gradient, _all_onto(mask, call.broadcasting_shape(key), shape_of(gradient)))
-        for key, gradient in zip(call.gradients_for, gradients, strict=True)
-    )
+    with np.errstate(all="ignore"):
+        return tuple(
+            _with_mask(
+                gradient.astype(dtype, copy=False),
+                np.reshape(mask.all(call.repeated_axes(key, mask.ndim)), shape_of(gradient)),
+            )
+            for key, gradient, dtype in zip(call.gradients_for, gradients, dtypes, strict=True)
+        )
 
 
 def _cleared(array: NDArray[Any], mask: Mask) -> NDArray[Any]:
     return np.where(mask, np.zeros((), array.dtype), array)
 
 
-def _all_onto(mask: Mask, broadcasting_shape: Shape, shape: Shape) -> Mask:
-    return np.reshape(mask.all(broadcast_axes(broadcasting_shape, mask.ndim)), shape)
+def _loss(call: Call) -> Any:
+    given = call.inputs | {"out": call.out}
+    masked = {key: array for key, array in given.items() if np.ma.isMA(array)}
+    for key, array in masked.items():
+        if np.ma.is_masked(array):
+            raise TypeError(
+                f"{key} has masked entries, which a loss does not take. "
+                "Fill them, and give those samples a sample_weight of 0"
+            )
+    result = call.run(**{key: array.data for key, array in masked.items()})
+    return (result[0], call.out) if "out" in masked else result
+
+
+HANDLERS: Handlers = {
+    "elementwise": partial(_handle, _elementwise),
+    "halves": partial(_handle, _halves),
+    "rows": partial(_handle, _rows),
+    "loss": _loss,
+    "output_layer": _loss,
+}

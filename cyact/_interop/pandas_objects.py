@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._call import Call, library_of
-from ._pairing import paired_labels
+from ._call import Call, Handlers, library_of
+from ._classes import preview, with_class_positions
+from ._pairing import class_labels, paired_labels
 
 _LABELLED = (pd.Series, pd.DataFrame)
 _AXIS_NUMBERS = {"index": 0, "columns": 1}
 
 
-def handle(call: Call) -> Any:
+def _checked(call: Call) -> tuple[Call, dict[str, Any]]:
+    """The call with a number for its axis, and its pandas objects, whose labels agree."""
     if library_of(call.out) == "pandas":
         raise TypeError(
             f"out must be a NumPy array, not a {type(call.out).__name__}, whose memory pandas "
@@ -22,64 +24,66 @@ def handle(call: Call) -> Any:
     if isinstance(axis, str):
         call = call.changed(axis=_AXIS_NUMBERS.get(axis, axis))
     objects = {key: array for key, array in call.inputs.items() if library_of(array) == "pandas"}
-    if len(objects) > 1:
-        _check_labels(call, objects)
-    dtypes = {key: _dtypes(key, array) for key, array in objects.items()}
-    values = {key: _values(key, array, dtypes[key]) for key, array in objects.items()}
-    if call.is_loss:
-        _check_loss_inputs(objects, values)
+    labels = _labels(call, objects) if len(objects) > 1 else {}
+    for key, index, other_key, other_index in paired_labels(call, labels):
+        if not index.equals(other_index):
+            raise ValueError(
+                f"{key} and {other_key} have different labels: {preview(index)} and "
+                f"{preview(other_index)}. Match them with .reindex() or .align(), or use "
+                ".to_numpy() to pair them by position"
+            )
+    return call, objects
 
-    result = call.run(**values)
-    if call.is_loss or call.out is not None:
+
+def _keeping_labels(call: Call) -> Any:
+    call, objects = _checked(call)
+    dtypes = {key: _dtypes(key, array) for key, array in objects.items()}
+    result = call.run(**{key: _values(key, array, dtypes[key]) for key, array in objects.items()})
+    if call.out is not None:
         return result
     nullable = any(map(_any_nullable, dtypes.values()))
     if call.gradients_for:
         pairs = zip(call.gradients_for, result, strict=True)
         return tuple(_like(objects.get(key), part, nullable) for key, part in pairs)
-    if call.name in ("logsumexp", "glu"):
-        return _shortened(call, objects.get("x"), result, nullable)
+    if call.result_shape != "full":
+        return _shortened(call, objects.get(call.lead), result, nullable)
     template = next((array for array in objects.values() if array.shape == result.shape), None)
     return _like(template, result, nullable)
 
 
-def _check_labels(call: Call, objects: dict[str, Any]) -> None:
-    labels = {
-        key: list(array.axes) for key, array in objects.items() if isinstance(array, _LABELLED)
-    }
-    if call.name == "glu_backward" and "x" in labels:
-        labels["x"] = _first_half(call, labels["x"])
-    for axes in labels.values():
-        if len(axes) == 2 and len(axes[1]) == 1:  # A lone column's name pairs it with nothing.
-            axes[1] = None
-    for key, index, other_key, other_index in paired_labels(call, labels):
-        if not index.equals(other_index):
-            raise ValueError(
-                f"{key} and {other_key} have different labels: {_preview(index)} and "
-                f"{_preview(other_index)}. Match them with .reindex() or .align(), or use "
-                ".to_numpy() to pair them by position"
-            )
-
-
-def _preview(index: pd.Index) -> str:
-    shown = ", ".join(map(repr, index[:5].tolist()))
-    return f"[{shown}, ... {len(index)} in all]" if len(index) > 5 else f"[{shown}]"
-
-
-def _check_loss_inputs(objects: dict[str, Any], values: dict[str, Any]) -> None:
+def _loss(call: Call) -> Any:
+    call, objects = _checked(call)
+    values = {key: _values(key, array, _dtypes(key, array)) for key, array in objects.items()}
     for key, array in values.items():
-        if isinstance(array, np.ma.MaskedArray):
+        if np.ma.isMA(array):
             raise ValueError(
                 f"{key} has missing values (pd.NA), which a loss does not take. "
                 "Fill them, and give those samples a sample_weight of 0"
             )
-    # Weights made from value_counts() come in order of frequency, not of class.
-    weights = objects.get("class_weight")
-    if isinstance(weights, pd.Series) and not isinstance(objects.get("scores"), _LABELLED):
-        classes = weights.index
-        if classes.dtype.kind in "biuf" and not classes.is_monotonic_increasing:
-            raise ValueError(
-                f"class_weight has its classes out of order: {_preview(classes)}. Use .sort_index()"
-            )
+    indexes = class_labels(call, _labels(call, objects))
+    classes = {key: _levels(index) for key, index in indexes.items()}
+    return with_class_positions(call.changed(**values), classes).run()
+
+
+def _labels(call: Call, objects: dict[str, Any]) -> dict[str, list[Any]]:
+    """The index along each axis of each object, or None where it pairs with nothing."""
+    labels = {
+        key: list(array.axes) for key, array in objects.items() if isinstance(array, _LABELLED)
+    }
+    if call.operation.kind == "halves" and call.lead in labels:
+        labels[call.lead] = _first_half(call, labels[call.lead])
+    for key, axes in labels.items():
+        if len(axes) == 2 and len(axes[1]) == 1:  # A lone column's name says nothing.
+            axes[1] = None
+        elif len(axes) == 2 and len(axes[0]) == 1 and call.operands[key].holds == "weights":
+            axes[0] = None  # This row serves every sample.
+    return labels
+
+
+def _levels(index: pd.Index) -> list[Any]:
+    """Those of its levels that may be what identifies an entry."""
+    levels = map(index.get_level_values, range(index.nlevels))
+    return [level.to_numpy() for level in levels if index.nlevels == 1 or level.is_unique]
 
 
 def _dtypes(key: str, array: Any) -> set[Any]:
@@ -89,7 +93,8 @@ def _dtypes(key: str, array: Any) -> set[Any]:
 
 
 def _any_nullable(dtypes: set[Any]) -> bool:
-    return any(hasattr(dtype, "numpy_dtype") for dtype in dtypes)
+    # A plain column's `.array` has a numpy_dtype too, but in it NaN is just NaN.
+    return any(hasattr(dtype, "numpy_dtype") and dtype.na_value is pd.NA for dtype in dtypes)
 
 
 def _values(key: str, array: Any, dtypes: set[Any]) -> Any:
@@ -117,12 +122,14 @@ def _first_half(call: Call, labels: list[pd.Index]) -> list[pd.Index]:
 
 
 def _shortened(call: Call, x: Any, result: Any, nullable: bool) -> Any:
-    """The result of glu or logsumexp, with the labels of x that still apply."""
+    """A result that is halved or reduced, with the labels of x that still apply."""
     if result is np.ma.masked:
         return pd.NA
+    if result.ndim == 0 and nullable and library_of(result) != "dask":
+        return pd.NA if _nullable(result.reshape(1)).isna()[0] else result
     if not isinstance(x, _LABELLED) or result.ndim == 0:
         return result
-    if call.name == "glu":
+    if call.result_shape == "half":
         labels = _first_half(call, x.axes)
     elif call.arguments["keepdims"]:
         labels = [None if axis in call.axes else index for axis, index in enumerate(x.axes)]
@@ -156,4 +163,16 @@ def _labelled(result: Any, labels: list[Any], name: Any, nullable: bool) -> Any:
 
 def _nullable(column: Any) -> Any:
     values = np.ascontiguousarray(column, np.promote_types(column.dtype, np.float32))
-    return pd.arrays.FloatingArray(values, np.ma.getmaskarray(column).copy())
+    # This constructor applies pandas' own rule on whether NaN is missing.
+    array = pd.array(values, values.dtype.name.capitalize())
+    array[np.ma.getmaskarray(column)] = pd.NA
+    return array
+
+
+HANDLERS: Handlers = {
+    "elementwise": _keeping_labels,
+    "halves": _keeping_labels,
+    "rows": _keeping_labels,
+    "loss": _loss,
+    "output_layer": _loss,
+}

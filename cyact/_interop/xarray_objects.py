@@ -7,39 +7,46 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ._call import Call, library_of
-from ._pairing import paired_labels
+from ._call import Call, Handlers, library_of
+from ._classes import with_class_positions
+from ._pairing import class_labels, paired_labels, roles, sample_roles, score_roles
 
 Dims = tuple[Hashable, ...]
+Arrays = dict[str, xr.DataArray]
 
 
-def handle(call: Call) -> Any:
+def _objects(call: Call) -> dict[str, Any]:
     given = call.inputs | {"out": call.out}
-    objects = {key: array for key, array in given.items() if library_of(array) == "xarray"}
-    if any(isinstance(array, xr.Dataset) for array in objects.values()):
-        return _for_each_variable(call, objects)
-    arrays = {key: _data_array(array) for key, array in objects.items()}
+    return {key: array for key, array in given.items() if library_of(array) == "xarray"}
+
+
+def _checked(call: Call, objects: dict[str, Any]) -> tuple[Call, Arrays]:
+    """The call with numbers for its axes, and its DataArrays, whose labels agree."""
+    arrays = {key: _data_array(key, array) for key, array in objects.items()}
     call = _with_axis_numbers(call, arrays)
     _check_indexes(call, arrays)
+    return call, arrays
+
+
+def _keeping_labels(call: Call) -> Any:
+    objects = _objects(call)
+    datasets = {key: array for key, array in objects.items() if isinstance(array, xr.Dataset)}
+    if datasets and not call.gradients_for and call.out is None:
+        return _for_each_variable(call, datasets)
+    call, arrays = _checked(call, objects)
     out = arrays.pop("out", None)
     dims = tuple(dict.fromkeys(dim for array in arrays.values() for dim in array.dims))
-    if call.is_loss:
-        dims = arrays[call.lead].dims if call.lead in arrays else ()
-        data = _loss_data(call, arrays)
-    else:
-        data = {key: _spread(call, key, array, dims) for key, array in arrays.items()}
+    data = {key: _spread(call, key, array, dims) for key, array in arrays.items()}
     if out is not None:
         data["out"] = _out_data(out, dims)
 
     result = call.run(**data)
-    if call.is_loss:
-        return result if out is None else (result[0], call.out)
     if call.out is not None:
         return call.out
     if call.gradients_for:
         pairs = zip(call.gradients_for, result, strict=True)
         return tuple(_gradient(objects.get(key), part, dims) for key, part in pairs)
-    if call.name == "logsumexp" and call.lead not in arrays:
+    if call.operation.reduces_rows and call.lead not in arrays:
         return result
     template = _template(call, arrays, dims)
     if template.shape != result.shape:  # A plain input made it larger than any labels.
@@ -48,48 +55,80 @@ def handle(call: Call) -> Any:
     return labelled.variable if isinstance(next(iter(objects.values())), xr.Variable) else labelled
 
 
-def _for_each_variable(call: Call, objects: dict[str, Any]) -> xr.Dataset:
-    datasets = {key: array for key, array in objects.items() if isinstance(array, xr.Dataset)}
+def _for_each_variable(call: Call, datasets: dict[str, xr.Dataset]) -> xr.Dataset:
     (first_key, first), *others = datasets.items()
-    if call.is_loss or call.gradients_for or call.out is not None:
-        raise TypeError(f"{first_key} is a Dataset, but this call needs one of its variables")
     for key, other in others:
         if set(other) != set(first):
             raise ValueError(
                 f"{first_key} and {key} have different variables: {list(first)} and {list(other)}"
             )
-    return xr.Dataset(
+    result = xr.Dataset(
         {name: call.run(**{key: each[name] for key, each in datasets.items()}) for name in first},
         attrs=first.attrs,
     )
+    # A coordinate that no variable uses may still lie along an axis that was shortened.
+    used = {dim for variable in first.values() for dim in variable.dims}
+    shortened = [dim for dim in used if result.sizes.get(dim, 0) < first.sizes[dim]]
+    for dataset in datasets.values():
+        coords = dataset.coords.to_dataset()
+        if call.operation.reduces_rows:
+            coords = coords.drop_dims(shortened, errors="ignore")
+        else:
+            halves = {dim: slice(result.sizes[dim]) for dim in shortened}
+            coords = coords.isel(halves, missing_dims="ignore")
+        result = _with_coords_of(coords, result)
+    return result
 
 
-def _data_array(array: Any) -> xr.DataArray:
+def _with_coords_of(source: Any, labelled: Any) -> Any:
+    """With those coordinates of the source that it lacks."""
+    taken = [
+        name
+        for name, coord in source.coords.items()
+        if name in labelled.coords or (name in labelled.dims and coord.dims != (name,))
+    ]
+    if len(taken) == len(source.coords):
+        return labelled
+    return labelled.assign_coords(source.drop_vars(taken).coords)
+
+
+def _data_array(key: str, array: Any) -> xr.DataArray:
+    if not isinstance(array, xr.DataArray | xr.Variable):
+        raise TypeError(
+            f"{key} is a {type(array).__name__}, but this call needs one of its variables"
+        )
     return array if isinstance(array, xr.DataArray) else xr.DataArray(array)
 
 
 def _first_half(call: Call, array: xr.DataArray) -> xr.DataArray:
-    dims = getattr(call.inputs["x"], "dims", array.dims)
+    dims = getattr(call.inputs[call.lead], "dims", array.dims)
     return array.isel({dims[call.axes[0]]: slice(call.half_length())})
 
 
-def _check_indexes(call: Call, arrays: dict[str, xr.DataArray]) -> None:
-    if call.name.startswith("glu"):
-        whole = ("x",) if call.name == "glu" else ("x", "out")
+def _check_indexes(call: Call, arrays: Arrays) -> None:
+    if call.operation.kind == "halves":
+        whole = (call.lead, "out") if call.result_shape == "full" else (call.lead,)
         arrays = {
             key: _first_half(call, array) if key in whole else array
             for key, array in arrays.items()
         }
     for (key, array), (other_key, other) in combinations(arrays.items(), 2):
-        for name, index in array.xindexes.items():
-            if name in other.xindexes and not index.equals(other.xindexes[name]):
+        for name in array.coords:
+            if name in other.coords and _differ(name, array, other):
                 raise ValueError(
                     f"{key} and {other_key} have different labels along {name!r}. "
                     "Match them with xarray.align()"
                 )
 
 
-def _with_axis_numbers(call: Call, arrays: dict[str, xr.DataArray]) -> Call:
+def _differ(name: Hashable, array: xr.DataArray, other: xr.DataArray) -> bool:
+    if name in array.xindexes and name in other.xindexes:
+        return not array.xindexes[name].equals(other.xindexes[name])
+    labels_both = name in array.dims and name in other.dims  # It needs no index for that.
+    return labels_both and not array[name].variable.equals(other[name].variable)
+
+
+def _with_axis_numbers(call: Call, arrays: Arrays) -> Call:
     """Turns names in `axis` into numbers."""
     axis = call.arguments.get("axis")
     lead = arrays[call.lead].dims if call.lead in arrays else ()
@@ -107,30 +146,73 @@ def _with_axis_numbers(call: Call, arrays: dict[str, xr.DataArray]) -> Call:
 
 
 def _spread(call: Call, key: str, array: xr.DataArray, dims: Dims) -> Any:
-    """The data with its axes in the order of `dims`, and length 1 along those that it lacks."""
-    if key == "alpha" and call.arguments["axis"] is not None and array.ndim == 1:
-        _check_dims(call, {"x": getattr(call.inputs["x"], "dims", ()), key: array.dims})
+    """The input's data, as the operation pairs it with arrays of these dimensions."""
+    relation = call.operands[key].relation
+    if relation == "along_axis" or (
+        relation == "channels" and call.arguments["axis"] is not None and array.ndim == 1
+    ):
+        lead = getattr(call.inputs[call.lead], "dims", ())
+        _check_dims(call, {call.lead: lead, key: array.dims})
         return array.data
     if array.dims == dims or not array.dims:
         return array.data
-    if key == call.lead != "gate":
+    if key == call.lead and all(each.relation != "mutual" for each in call.operands.values()):
         raise ValueError(
             f"{key} has the dimensions {array.dims}, and the other inputs must not add to them, "
             f"but together they have {dims}"
         )
+    return _along(dims, array)
+
+
+def _along(dims: Dims, array: xr.DataArray) -> Any:
+    """The data with its axes in the order of `dims`, and length 1 along those that it lacks."""
     ordered = array.variable.transpose(*dims, missing_dims="ignore").data
     return ordered[tuple(slice(None) if dim in array.dims else None for dim in dims)]
 
 
-def _loss_data(call: Call, arrays: dict[str, xr.DataArray]) -> dict[str, Any]:
-    if call.lead in arrays:
-        order = arrays[call.lead].dims
-        arrays = arrays | {
-            key: arrays[key].transpose(*order, ..., missing_dims="ignore")
-            for key in arrays.keys() & {"target", "sample_weight"}
-        }
-    _check_dims(call, {key: array.dims for key, array in arrays.items()})
-    return {key: array.data for key, array in arrays.items()}
+def _loss(call: Call) -> Any:
+    call, arrays = _checked(call, _objects(call))
+    out = arrays.pop("out", None)
+    order = arrays[call.lead].dims if call.lead in arrays else ()
+    for key in arrays.keys() & {"target"}:
+        arrays[key] = arrays[key].transpose(*order, ..., missing_dims="ignore")
+    weights = _spread_weights(call, arrays)
+    dims = {key: array.dims for key, array in arrays.items() if key not in weights}
+    _check_dims(call, dims)
+    data = {key: array.data for key, array in arrays.items()} | weights
+    if out is not None:
+        data["out"] = _out_data(out, order)
+    classes = {
+        key: _labels_along(dim, arrays[key]) for key, dim in class_labels(call, dims).items()
+    }
+    result = with_class_positions(call.changed(**data), classes).run()
+    return result if out is None else (result[0], call.out)
+
+
+def _spread_weights(call: Call, arrays: Arrays) -> dict[str, Any]:
+    """The data of those weights that broadcast, and whose dimensions the other inputs place."""
+    axes = {"samples": sample_roles(call), "broadcast": score_roles(call)}
+    weights = {key: array for key, array in arrays.items() if call.operands[key].relation in axes}
+    names = {
+        role: dim
+        for key, array in arrays.items()
+        if key not in weights
+        for role, dim in zip(roles(call, key), array.dims, strict=False)
+    }
+    spread = {}
+    for key, array in weights.items():
+        dims = tuple(names.get(role, object()) for role in axes[call.operands[key].relation])
+        if array.dims and set(array.dims) <= set(dims):
+            spread[key] = _along(dims, array)
+    return spread
+
+
+def _labels_along(dim: Hashable, array: xr.DataArray) -> list[Any]:
+    """The dimension's own coordinate, or else the others that may identify its entries."""
+    if dim in array.coords and not (dim in array.xindexes and array.xindexes.is_multi(dim)):
+        return [array[dim].values]
+    others = [each.values for name, each in array.coords.items() if each.dims == (dim,) != (name,)]
+    return [each for each in others if each.dtype.kind != "f" and len(set(each)) == len(each)]
 
 
 def _check_dims(call: Call, dims: dict[str, Dims]) -> None:
@@ -150,14 +232,19 @@ def _out_data(out: xr.DataArray, dims: Dims) -> Any:
     return out.variable.transpose(*dims, ..., missing_dims="ignore").data
 
 
-def _template(call: Call, arrays: dict[str, xr.DataArray], dims: Dims) -> xr.DataArray:
+def _template(call: Call, arrays: Arrays, dims: Dims) -> xr.DataArray:
     """An array with the labels of the result."""
-    template = next(iter(arrays.values()))
+    template, *others = arrays.values()
     if template.dims != dims:
-        template = xr.broadcast(*arrays.values())[0]
-    if call.name not in ("glu", "logsumexp"):
+        template = xr.broadcast(template, *others)[0]
+    for other in others:
+        # The other inputs of an operation on halves are too short to label a whole.
+        halved = [dim for dim in other.dims if other.sizes[dim] != template.sizes[dim]]
+        coords = other.coords.to_dataset().drop_dims(halved, errors="ignore")
+        template = _with_coords_of(coords, template)
+    if call.result_shape == "full":
         return template
-    if call.name == "glu":
+    if call.result_shape == "half":
         return _first_half(call, template)
     along = [dims[axis] for axis in call.axes]
     stale = [name for name, coord in template.coords.items() if set(coord.dims) & set(along)]
@@ -189,3 +276,12 @@ def _gradient(source: Any, gradient: Any, dims: Dims) -> Any:
         own = [dim for dim in dims if dim in source.dims]
         gradient = gradient.transpose([own.index(dim) for dim in source.dims])
     return _filled(source, gradient)
+
+
+HANDLERS: Handlers = {
+    "elementwise": _keeping_labels,
+    "halves": _keeping_labels,
+    "rows": _keeping_labels,
+    "loss": _loss,
+    "output_layer": _loss,
+}

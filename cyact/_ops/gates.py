@@ -9,20 +9,21 @@ from cyact._calls.arguments import as_axis, common_dtype, new_result
 from cyact._calls.map_call import Elementwise
 from cyact._calls.row_call import Rowwise
 from cyact._calls.targets import require_finite
-from cyact._ops.common import Array, ForeignArray, checked_array, unwrapped
-from cyact._spec import ROWS
+from cyact._ops.common import Array, ForeignArray, checked_array, public, unwrapped
+from cyact._spec import OPERATIONS, ROWS
 
 if TYPE_CHECKING:
     from cyact._ops.registry import Activation
 
 __all__ = ["gated", "gated_backward", "glu", "glu_backward", "prelu", "prelu_backward"]
 
-_prelu = Elementwise("prelu", ("x", "alpha"))
-_prelu_backward = Rowwise("prelu_backward", "x")
-_glu = Elementwise("gated_sigmoid", ("x", "x"))
-_glu_backward = Elementwise("gated_sigmoid_backward", ("x", "x", "grad"), outputs=2)
+_prelu = Elementwise(OPERATIONS["prelu"].kernel, ("x", "alpha"))
+_prelu_backward = Rowwise(OPERATIONS["prelu_backward"].kernel, "x")
+_glu = Elementwise(OPERATIONS["glu"].kernel, ("x", "x"))
+_glu_backward = Elementwise(OPERATIONS["glu_backward"].kernel, ("x", "x", "grad"), outputs=2)
 
 
+@public
 def prelu(x: Array, alpha: Array, *, axis: int | None = None, out: Array | None = None) -> Array:
     """Return x if x > 0, else alpha·x, for an array of slopes.
 
@@ -35,13 +36,14 @@ def prelu(x: Array, alpha: Array, *, axis: int | None = None, out: Array | None 
     """
     try:
         array = checked_array(x, "x")
-        slopes = _slopes(alpha, array, axis, array.dtype)
+        slopes = shaped_slopes(alpha, array, axis, array.dtype)
         return _prelu.general((array, slopes), (out,), ())[0]
     except ForeignArray:
         pass
     return unwrapped(prelu, locals())
 
 
+@public
 def prelu_backward(
     x: Array, grad: Array, alpha: Array, *, axis: int | None = None
 ) -> tuple[Array, Array]:
@@ -50,7 +52,7 @@ def prelu_backward(
     The one for alpha is a sum, and so is float32 for half-precision input.
     """
     try:
-        slopes = _slopes(alpha, checked_array(x, "x"), axis, common_dtype(x=x, grad=grad))
+        slopes = shaped_slopes(alpha, checked_array(x, "x"), axis, common_dtype(x=x, grad=grad))
         for_x, for_alpha = _prelu_backward.backward_with_slope(x, grad, slopes)
         return for_x, for_alpha.reshape(np.shape(alpha))[()]
     except ForeignArray:
@@ -58,6 +60,7 @@ def prelu_backward(
     return unwrapped(prelu_backward, locals())
 
 
+@public
 def gated(
     gate: Array, value: Array, activation: "str | Activation" = "swish", *, out: Array | None = None
 ) -> Array:
@@ -77,6 +80,7 @@ def gated(
     return unwrapped(gated, locals())
 
 
+@public
 def gated_backward(
     gate: Array, value: Array, grad: Array, activation: "str | Activation" = "swish"
 ) -> tuple[Array, Array]:
@@ -105,6 +109,7 @@ def gated_backward(
     return unwrapped(gated_backward, locals())
 
 
+@public
 def glu(x: Array, axis: int = -1, *, out: Array | None = None) -> Array:
     """Return the first half of x along `axis`, times the sigmoid of the second half.
 
@@ -118,6 +123,7 @@ def glu(x: Array, axis: int = -1, *, out: Array | None = None) -> Array:
     return unwrapped(glu, locals())
 
 
+@public
 def glu_backward(x: Array, grad: Array, axis: int = -1, *, out: Array | None = None) -> Array:
     """Return glu's gradient, in the shape of x."""
     try:
@@ -131,7 +137,7 @@ def glu_backward(x: Array, grad: Array, axis: int = -1, *, out: Array | None = N
     return unwrapped(glu_backward, locals())
 
 
-def _slopes(alpha: Array, x: np.ndarray, axis: int | None, dtype: np.dtype) -> np.ndarray:
+def shaped_slopes(alpha: Array, x: np.ndarray, axis: int | None, dtype: np.dtype) -> np.ndarray:
     """alpha, checked for a result of this dtype, and shaped to broadcast against x."""
     slopes = checked_array(alpha, "alpha")
     require_finite(slopes, "alpha", dtype)
@@ -174,9 +180,9 @@ def _get(activation: "str | Activation") -> "Activation":
 @cache
 def _gated_loop(name: str, backward: bool) -> Any:
     parameters = ROWS[name].slope_parameters if backward else ROWS[name].parameters
-    inputs = ("gate", "value", "grad") if backward else ("gate", "value")
-    loop_name = f"gated_{name}_backward" if backward else f"gated_{name}"
-    return Elementwise(loop_name, inputs, parameters, leading=2, outputs=1 + backward)
+    operation = OPERATIONS["gated_backward" if backward else "gated"]
+    kernel, outputs = operation.kernel.format(activation=name), len(operation.results)
+    return Elementwise(kernel, operation.required, parameters, leading=2, outputs=outputs)
 
 
 def _compiled(activation: "str | Activation", backward: bool) -> tuple[Any, tuple] | None:

@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 from cyact._calls.output_layer import OutputLayer
-from cyact._ops.common import Array, ForeignArray, Reduction, unwrapped
+from cyact._ops.common import Array, ForeignArray, Reduction, public, unwrapped
 
 __all__ = ["OutputGradients", "output_gradients"]
 
 
+@public
 class OutputGradients(NamedTuple):
     """The loss, and its gradient for each argument. `bias` is None if none was given."""
 
@@ -17,6 +18,7 @@ class OutputGradients(NamedTuple):
     hidden: Array
 
 
+@public
 def output_gradients(
     hidden: Array,
     weights: Array,

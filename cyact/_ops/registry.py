@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cyact._ops import activations
-from cyact._spec import ALIASES, ROWS
+from cyact._ops.common import PUBLIC, public
+from cyact._spec import ALIASES, OPERATIONS, ROWS, forms
 
 Function = Callable[..., Any]
 
@@ -31,11 +31,12 @@ _OTHER_NAMES = {
 
 # Often named as activations, but they need an axis or a second array.
 _NOT_ELEMENTWISE = {
-    **{name: name for name in ("softmax", "log_softmax", "prelu", "glu")},
-    **dict.fromkeys(("gated", "swiglu", "geglu", "reglu"), "gated"),
+    **{each.stem: each.stem for each in OPERATIONS.values() if each.stem not in ROWS},
+    **dict.fromkeys(("swiglu", "geglu", "reglu"), "gated"),
 }
 
 
+@public
 @dataclass(frozen=True)
 class Activation:
     """An element-wise function with its derivative. It works wherever a name is taken.
@@ -105,14 +106,16 @@ class _Builtin(Activation):
         return self._backward(x, grad, out=out)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _bind, (self.name, self.parameters)
+        return partial(get, self.name, **self.parameters), ()
 
 
+@public
 def names() -> list[str]:
     """Return the name of every built-in activation."""
     return list(ROWS)
 
 
+@public
 def get(name: str | Activation, **parameters: float) -> Activation:
     """Return the activation called `name`, with these parameters fixed.
 
@@ -183,9 +186,7 @@ def _bind(name: str, parameters: dict[str, float]) -> Activation:
         if given not in accepted:
             takes = " and ".join(accepted) or "none"
             raise TypeError(f"{name} has no parameter {given!r}; it takes {takes}")
-    forward, derivative, backward = (
-        getattr(activations, name + suffix) for suffix in ("", "_derivative", "_backward")
-    )
+    forward, derivative, backward = (PUBLIC[form.name] for form in forms(row))
     derivative(0.0, **parameters)  # A bad value fails here, rather than at some later call.
     slope = {key: float(parameters[key]) for key in accepted if key in parameters}
     value = {each.name: slope[each.name] for each in row.parameters if each.name in slope}
@@ -203,5 +204,6 @@ def _fix(function: Function, parameters: dict[str, float]) -> Function:
 
 
 def _as_array(x: Any) -> Any:
-    # A user's `2 * x` would repeat a list. Arrays of other libraries keep their labels.
-    return x if hasattr(x, "dtype") or hasattr(x, "dtypes") else np.multiply(x, 1.0)
+    # A user's `2 * x` would repeat a list, and a ufunc would drop the mask of a netCDF variable.
+    # Arrays of other libraries keep their labels.
+    return x if hasattr(x, "__array_ufunc__") else np.multiply(np.asanyarray(x), 1.0)

@@ -1,17 +1,25 @@
 """The softmax family."""
 
 from cyact._calls.row_call import Rowwise
-from cyact._ops.common import Array, Axis, ForeignArray, unwrapped
+from cyact._ops.common import Array, Axis, ForeignArray, public, unwrapped
+from cyact._spec import OPERATIONS
 
 __all__ = ["log_softmax", "log_softmax_backward", "logsumexp", "softmax", "softmax_backward"]
 
-_softmax = Rowwise("softmax", "x").forward
-_log_softmax = Rowwise("log_softmax", "x").forward
-_logsumexp = Rowwise("log_softmax", "x").reduce
-_softmax_backward = Rowwise("softmax_backward", "y").backward
-_log_softmax_backward = Rowwise("log_softmax_backward", "y").backward
+
+def _rowwise(name: str) -> Rowwise:
+    operation = OPERATIONS[name]
+    return Rowwise(operation.kernel, operation.required[0])
 
 
+_softmax = _rowwise("softmax").forward
+_log_softmax = _rowwise("log_softmax").forward
+_logsumexp = _rowwise("logsumexp").reduce
+_softmax_backward = _rowwise("softmax_backward").backward
+_log_softmax_backward = _rowwise("log_softmax_backward").backward
+
+
+@public
 def softmax(
     x: Array,
     axis: Axis = -1,
@@ -22,7 +30,7 @@ def softmax(
 ) -> Array:
     """Return exp(x / temperature), scaled to add up to 1 along `axis`.
 
-    Entries where the bool array `where` is False get 0, whatever they hold. So do entries of -inf.
+    Entries where `where` is False or 0 get 0, whatever they hold. So do entries of -inf.
     A row with NaN or +inf, or with only -inf, is NaN.
 
     >>> softmax([0.0, 0.0, 500.0], where=[True, True, False])
@@ -35,6 +43,7 @@ def softmax(
     return unwrapped(softmax, locals())
 
 
+@public
 def log_softmax(
     x: Array,
     axis: Axis = -1,
@@ -55,6 +64,7 @@ def log_softmax(
     return unwrapped(log_softmax, locals())
 
 
+@public
 def logsumexp(
     x: Array,
     axis: Axis = -1,
@@ -75,6 +85,7 @@ def logsumexp(
     return unwrapped(logsumexp, locals())
 
 
+@public
 def softmax_backward(
     y: Array,
     grad: Array,
@@ -95,6 +106,7 @@ def softmax_backward(
     return unwrapped(softmax_backward, locals())
 
 
+@public
 def log_softmax_backward(
     y: Array,
     grad: Array,

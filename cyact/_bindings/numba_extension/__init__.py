@@ -4,16 +4,16 @@ Scalars get the math of cyact.scalar, translated so that it inlines. Arrays go t
 """
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from llvmlite.binding import add_symbol
 from numba.core.errors import TypingError
 from numba.extending import overload
 
-import cyact
 from cyact._bindings.from_numba import SYMBOLS, Function
-from cyact._spec import ROW_EXPORTS, Parameter, all_forms
+from cyact._ops.common import PUBLIC
+from cyact._spec import OPERATIONS, OperationSpec
 
 from . import aliasing
 from .intrinsics import symbol_of
@@ -24,21 +24,12 @@ _OPTIONS: Any = {"fastmath": False, "forceinline": True}
 _functions: list[Function] = []  # Kept alive for the compiled code, which has their addresses.
 
 
-def _overloads() -> Iterator[Overload]:
-    for form in all_forms():
-        yield Overload(getattr(cyact, form.name), form.name, form.arrays, form.parameters)
-    for export in ROW_EXPORTS:
-        if "labels" not in export.inputs:
-            reduces = export.outputs == ("totals",)
-            parameters = () if reduces else (Parameter("temperature", 1.0, "positive"),)
-            public = getattr(cyact, export.name)
-            yield Overload(public, export.loops, export.inputs, parameters, True, reduces)
-
-
-def _offer(offered: Overload) -> None:
-    public, names = offered.public, tuple(each.name for each in offered.parameters)
-    _functions.append(Function(public, offered.loops, names, offered.by_rows, offered.reduces))
-    add_symbol(symbol_of(public.__name__), id(_functions[-1]))
+def _offer(public: Callable[..., Any], operation: OperationSpec) -> None:
+    offered, names = Overload(public, operation), tuple(each.name for each in operation.parameters)
+    _functions.append(
+        Function(public, operation.kernel, names, offered.by_rows, operation.reduces_rows)
+    )
+    add_symbol(symbol_of(operation.name), id(_functions[-1]))
 
     @overload(public, jit_options=_OPTIONS, strict=False, target="cpu")
     def implement(*arguments: Any, **keywords: Any) -> Callable[..., Any]:
@@ -62,10 +53,9 @@ def register() -> None:
     """Teach Numba the public functions. Code loaded from its cache needs the symbols too."""
     for symbol, address in SYMBOLS.items():
         add_symbol(symbol, address)
-    offered = {each.public: each for each in _overloads()}
-    aliasing.register(offered)
-    for public in {getattr(cyact, name) for name in vars(cyact).keys() & cyact.__all__}:
-        if public in offered:
-            _offer(offered[public])
-        elif inspect.isfunction(public):
-            _refuse(public)
+    for name, operation in OPERATIONS.items():
+        if operation.in_numba:
+            _offer(PUBLIC[name], operation)
+        else:
+            _refuse(PUBLIC[name])
+    aliasing.register({PUBLIC[name] for name in OPERATIONS})

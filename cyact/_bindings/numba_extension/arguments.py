@@ -5,6 +5,8 @@ from typing import Any
 from numba import types
 from numba.core.errors import TypingError
 
+from cyact._spec import Argument, Operand, OperationSpec, Option
+
 FLOATS = (types.float32, types.float64)
 # What Python's numbers become in compiled code.
 _PYTHON_NUMBERS = (types.float64, types.int64, types.boolean)
@@ -26,23 +28,23 @@ def _is_real(kind: Any) -> bool:
     return kind in FLOATS or isinstance(kind, types.Integer | types.Boolean)
 
 
-def _needed(name: str, kind: Any) -> str | None:
+def _needed(argument: Argument, kind: Any) -> str | None:
     """What an argument must be, if it is not."""
-    match name:
-        case "x" | "y" | "grad":
-            fits = _is_real(_item(kind))
-            needed = "a real number or an array of them (bool, integers, float32 or float64)"
-        case "out":
-            fits = kind == types.none or (is_array(kind) and kind.mutable and kind.dtype in FLOATS)
-            needed = "a writable float32 or float64 array"
-        case "where":
+    match argument:
+        case Operand(holds="mask"):
             fits = kind == types.none or isinstance(_item(kind), types.Boolean | types.Integer)
             needed = "a bool array, or integers 0 and 1, true for the entries that count"
-        case "axis":
+        case Operand():
+            fits = _is_real(_item(kind))
+            needed = "a real number or an array of them (bool, integers, float32 or float64)"
+        case Option("out"):
+            fits = kind == types.none or (is_array(kind) and kind.mutable and kind.dtype in FLOATS)
+            needed = "a writable float32 or float64 array"
+        case Option("axis"):
             axes: Any = kind if isinstance(kind, types.BaseTuple) else [kind]
             fits = kind == types.none or all(isinstance(axis, types.Integer) for axis in axes)
             needed = "an integer, a tuple of them or None"
-        case "keepdims":
+        case Option("keepdims"):
             fits = isinstance(kind, types.BooleanLiteral)
             needed = "a constant True or False, since the result's type depends on it"
         case _:
@@ -50,10 +52,11 @@ def _needed(name: str, kind: Any) -> str | None:
     return None if fits else needed
 
 
-def check(function: str, given: dict[str, Any]) -> None:
+def check(operation: OperationSpec, given: dict[str, Any]) -> None:
+    declared = {argument.name: argument for argument in operation.arguments}
     for name, kind in given.items():
-        if needed := _needed(name, kind):
-            raise TypingError(f"cyact.{function}: {name} must be {needed}; got {kind}")
+        if needed := _needed(declared[name], kind):
+            raise TypingError(f"cyact.{operation.name}: {name} must be {needed}; got {kind}")
 
 
 def working_type(inputs: list[Any]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from cyact._spec import Parameter
+from cyact._spec import TEMPERATURE, WHERE, OperationSpec
 
 from . import intrinsics
 from .arguments import check, is_array, ndim_of, working_type
@@ -21,7 +21,7 @@ _DOMAINS = {
     "ordered": "real({previous}) <= real({name})",
 }
 # A temperature is never rounded to the working precision.
-_TEMPERATURE = "0 < temperature < np.inf"
+_UNROUNDED = {TEMPERATURE: "0 < temperature < np.inf"}
 
 # With constant parameters the test folds away. With others, LLVM moves it out of the loop.
 _CHECK = """
@@ -46,20 +46,20 @@ class Overload(NamedTuple):
     """A public function that compiled code can call."""
 
     public: Callable[..., Any]
-    loops: str
-    inputs: tuple[str, ...]
-    parameters: tuple[Parameter, ...]
-    by_rows: bool = False
-    reduces: bool = False
+    operation: OperationSpec
+
+    @property
+    def by_rows(self) -> bool:
+        return self.operation.kind == "rows"
 
     def implement(self, given: dict[str, Any]) -> Callable[..., Any]:
         """The function to compile. `given` has the type of each argument that was passed."""
-        name = self.public.__name__
-        check(name, given)
-        kinds = [given[each] for each in self.inputs]
+        operation, name = self.operation, self.operation.name
+        check(operation, given)
+        kinds = [given[each] for each in operation.required]
         real = working_type(kinds)
-        inputs = [each if is_array(given[each]) else f"real({each})" for each in self.inputs]
-        parameters = "".join(f"np.float64({each.name}), " for each in self.parameters)
+        inputs = [each if is_array(given[each]) else f"real({each})" for each in operation.required]
+        parameters = "".join(f"np.float64({each.name}), " for each in operation.parameters)
         valid, axes, ndim = self._validity(given), self._axes(given), self._result_ndim(given)
         has_out = is_array(given.get("out"))
         # Numba's cache imports the module that __name__ gives, so that has to outlive upgrades.
@@ -69,18 +69,20 @@ class Overload(NamedTuple):
 
         def call(out: str) -> str:
             x, grad, *_ = *inputs, "None"
-            where = "where" if self.by_rows else "None"
-            keepdims = "keepdims" if self.reduces else "False"
+            where = "where" if WHERE in operation.arguments else "None"
+            keepdims = "keepdims" if operation.reduces_rows else "False"
             flags = f"bool({valid or True}), bool({keepdims}), bool({not has_out})"
             return f"({x}, {grad}, {where}, {out}, ({parameters}), {axes}, ({flags}))"
 
         if has_out:
             result = "out"
-        elif self.reduces:
+        elif operation.reduces_rows:
             scope["shape_of"] = intrinsics.shaper(name, real, ndim)
             result = f"np.empty(shape_of({call('None')}), real)"
         else:
-            result = f"np.empty_like({self.inputs[0]}, real)" if ndim else "np.empty((), real)"
+            result = (
+                f"np.empty_like({operation.required[0]}, real)" if ndim else "np.empty((), real)"
+            )
 
         if self.by_rows or has_out or any(map(is_array, kinds)):
             returned = "result" if has_out or ndim else "result[()]"
@@ -101,13 +103,13 @@ class Overload(NamedTuple):
 
     def _validity(self, given: dict[str, Any]) -> str:
         """The test of the parameters, or nothing if all have their defaults."""
-        if not any(each.name in given for each in self.parameters):
+        parameters = self.operation.parameters
+        if not any(each.name in given for each in parameters):
             return ""
-        if self.by_rows:
-            return _TEMPERATURE
         tests = [
-            _DOMAINS[each.domain].format(name=each.name, previous=self.parameters[k - 1].name)
-            for k, each in enumerate(self.parameters)
+            _UNROUNDED.get(each)
+            or _DOMAINS[each.domain].format(name=each.name, previous=parameters[k - 1].name)
+            for k, each in enumerate(parameters)
         ]
         return " and ".join(tests)
 
@@ -117,8 +119,9 @@ class Overload(NamedTuple):
         return "(axis,)" if isinstance(given.get("axis", types.intp), types.Integer) else "axis"
 
     def _result_ndim(self, given: dict[str, Any]) -> int:
-        ndim, axis = ndim_of(given[self.inputs[0]]), given.get("axis", types.intp)
-        if not self.reduces or ("keepdims" in given and given["keepdims"].literal_value):
+        ndim, axis = ndim_of(given[self.operation.required[0]]), given.get("axis", types.intp)
+        keepdims = "keepdims" in given and given["keepdims"].literal_value
+        if keepdims or not self.operation.reduces_rows:
             return ndim
         if axis == types.none:
             return 0
