@@ -1,16 +1,14 @@
 """What is measured (a cell), and what came of it (a result)."""
 
 import math
-import re
 from typing import NamedTuple
 
-PEERS = ("NumPy", "PyTorch", "PyTorch chunked", "JAX", "ONNX Runtime")
-LOSSES = ("squared_error", "logistic_loss", "cross_entropy")
-WITHOUT_OUT = ("logsumexp", "prelu_backward", "gated_backward", "output_gradients", *LOSSES)
+from cyact._spec import OPERATIONS, OperationSpec
+
+PEERS = ("NumPy", "PyTorch", "PyTorch chunked", "JAX", "ONNX Runtime", "XNNPACK")
 HALVES = ("float16", "bfloat16")
 ATTENTION = "12x200x200"  # Any other size with three sides is reduced along the middle one.
 LARGE = 4_000_000  # From here on a cell has the floor beside it, and its memory is measured.
-FORM = re.compile(r"_(derivative|backward|backward_from_output|and_gradient|gradient_and_hessian)$")
 
 
 class Cell(NamedTuple):
@@ -29,9 +27,21 @@ class Cell(NamedTuple):
     shape: tuple[int, ...] = ()  # As drawn for this run.
 
     @property
+    def is_program(self) -> bool:
+        return self.function not in OPERATIONS
+
+    @property
+    def operation(self) -> OperationSpec:
+        return OPERATIONS[self.function]
+
+    @property
+    def family(self) -> str:
+        return "programs" if self.is_program else self.operation.family
+
+    @property
     def stem(self) -> str:
         """The function without its form: "relu" for relu_backward."""
-        return FORM.sub("", self.function)
+        return self.function if self.is_program else self.operation.stem
 
     @property
     def form(self) -> str:
@@ -52,11 +62,12 @@ class Cell(NamedTuple):
 
     @property
     def takes_out(self) -> bool:
-        return self.function not in WITHOUT_OUT and self.form != "gradient_and_hessian"
+        """Whether it is timed with `out=`, which does not pay for one value a row."""
+        return not self.is_program and self.operation.takes_out and not self.operation.reduces_rows
 
     @property
     def unusual(self) -> list[str]:
-        implied = not self.takes_out or self.suite in ("layouts", "dask", "programs")
+        implied = not self.takes_out or self.suite in ("layouts", "dask")
         words = ("out" if implied else self.style, self.data, self.layout)
         return [word for word in words if word not in ("out", "ordinary", "C")]
 

@@ -11,6 +11,7 @@ from .suites import SUITES
 from .targets import GROUPS, SETTINGS, both, suite
 
 MORE = (
+    "networks",
     "others",
     "derivatives",
     "gates",

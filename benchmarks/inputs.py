@@ -7,7 +7,9 @@ from typing import Any
 import ml_dtypes  # noqa: F401  It teaches NumPy the name "bfloat16".
 import numpy as np
 
-from .cell import HALVES, LOSSES, Cell
+from cyact._spec import Operand
+
+from .cell import HALVES, Cell
 
 PERIOD = 500_009  # Far more than a branch predictor can learn; repeating it is quick.
 
@@ -32,9 +34,15 @@ def noise(seed: int, dtype: str, data: str = "ordinary") -> np.ndarray:
     return x
 
 
+def lead_shape(cell: Cell) -> tuple[int, ...]:
+    """A cell's shape is that of one half, if the first argument has two."""
+    halves = 2 if cell.operation.kind == "halves" else 1
+    return (*cell.shape[:-1], halves * cell.shape[-1])
+
+
 def arguments(cell: Cell) -> dict[str, np.ndarray]:
     """The arrays that the call reads, in the order of cyact's signature."""
-    shape, stem, option = cell.shape, cell.stem, cell.option
+    shape, operation, option = cell.shape, cell.operation, cell.option
     single = "float32" if cell.dtype in HALVES else cell.dtype
 
     def normal(seed: int, shape: tuple[int, ...] = shape, dtype: str = cell.dtype) -> np.ndarray:
@@ -47,7 +55,7 @@ def arguments(cell: Cell) -> dict[str, np.ndarray]:
         e = np.exp(normal(seed, dtype=single))
         return e / e.sum(cell.axis, keepdims=True)
 
-    if stem == "output_gradients":
+    if operation.kind == "output_layer":
         samples, features, classes = shape
         return {
             "x": normal(0, (samples, features)) / 2,
@@ -56,26 +64,32 @@ def arguments(cell: Cell) -> dict[str, np.ndarray]:
             "bias": normal(2, (classes,)),
         }
 
-    arrays = {"x": normal(0, (*shape[:-1], 2 * shape[-1]) if stem == "glu" else shape)}
-    if stem.endswith("softmax") and cell.form == "backward":
-        y = probabilities(0)
-        arrays["x"] = (y if stem == "softmax" else np.log(y)).astype(cell.dtype)
-    if cell.form == "backward_from_output":
-        y = np.tanh(arrays["x"])
-        arrays["x"] = abs(y) if stem == "sigmoid" else y
-    if stem == "gated":
-        arrays["value"] = normal(2)
-    if cell.form.startswith("backward"):
-        arrays["grad"] = normal(1)
-    if stem == "prelu":
-        arrays["alpha"] = np.linspace(0.1, 0.3, shape[-1]).astype(cell.dtype)
+    def output() -> np.ndarray:
+        if operation.kind == "rows":
+            y = probabilities(0)
+            return {"softmax": y, "log_softmax": np.log(y)}[operation.stem].astype(cell.dtype)
+        y = np.tanh(normal(0))
+        return abs(y) if operation.stem == "sigmoid" else y
 
-    if option == "probabilities":
-        arrays["target"] = probabilities(2)
-    elif stem == "cross_entropy":
-        arrays["labels"] = labels(shape[1], (shape[0], *shape[2:]))
-    elif stem in LOSSES:
-        arrays["target"] = (normal(2, dtype=single) > 0).astype(single)
+    arrays = {}
+    for operand in operation.operands:
+        match operand:
+            case Operand(required=False):
+                pass
+            case Operand(holds="outputs"):
+                arrays["x"] = output()
+            case Operand(relation="lead"):
+                arrays["x"] = normal(0, lead_shape(cell))
+            case Operand(relation="channels" | "along_axis"):
+                arrays[operand.name] = np.linspace(0.1, 0.3, shape[-1]).astype(cell.dtype)
+            case Operand(relation="labels") if option == "probabilities":
+                arrays[operand.name] = probabilities(2)
+            case Operand(relation="labels"):
+                arrays["labels"] = labels(shape[1], (shape[0], *shape[2:]))
+            case Operand(relation="same"):
+                arrays[operand.name] = (normal(2, dtype=single) > 0).astype(single)
+            case _:
+                arrays[operand.name] = normal(2 if operand.relation == "mutual" else 1)
 
     if option == "mask":
         arrays["where"] = normal(3) > -1
@@ -101,6 +115,7 @@ def buffers(cell: Cell, x: Any, filled: Any = np.ones) -> dict[str, Any]:
     """`out`, and `tmp` for the steps before the last. Their pages are touched beforehand."""
     if cell.style == "allocating":
         return {}
-    shape = x.shape if cell.function == "glu_backward" else cell.shape
-    spare = filled(shape, "float32" if cell.stem in LOSSES and cell.dtype in HALVES else cell.dtype)
+    shape = lead_shape(cell) if cell.operation.results[-1].shape == "full" else cell.shape
+    widens = cell.family == "losses" and cell.dtype in HALVES
+    spare = filled(shape, "float32" if widens else cell.dtype)
     return {"out": x if cell.style == "in place" else spare, "tmp": spare}

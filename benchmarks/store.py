@@ -13,13 +13,18 @@ import cyact
 
 from .cell import Cell, Result
 
-PACKAGES = ("numpy", "scipy", "torch", "jax", "onnxruntime", "cython", "numba", "dask")
+PACKAGES = (
+    "numpy", "scipy", "torch", "jax", "onnxruntime", "ai-edge-litert", "cython", "numba", "dask"
+)  # fmt: skip
 
 
 def machine() -> dict[str, Any]:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     caches = sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"))
-    installed = {package.name.lower(): package.version for package in metadata.distributions()}
+    installed = {
+        package.name.lower().replace("_", "-"): package.version
+        for package in metadata.distributions()
+    }
     return {
         "cpu": models[0] if models else platform.machine(),
         "cores": len(os.sched_getaffinity(0)),

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-from cyact._spec import ACTIVATIONS, FROM_OUTPUT
+from cyact._spec import ACTIVATIONS, FROM_OUTPUT, OPERATIONS, OperationSpec
 
-from .cell import ATTENTION, HALVES, LARGE, LOSSES, Cell
+from .cell import ATTENTION, HALVES, LARGE, Cell
 
 Contestants = dict[str, tuple[str, Cell]]  # For each role, a module in libraries/ and its cell.
 PEER_MODULES = {
@@ -15,14 +15,27 @@ PEER_MODULES = {
     "PyTorch": "with_torch",
     "JAX": "with_jax",
     "ONNX Runtime": "with_onnx",
+    "XNNPACK": "with_xnnpack",
 }
+
+
+def declared(chosen: Callable[[OperationSpec], bool]) -> list[str]:
+    return [name for name, operation in OPERATIONS.items() if chosen(operation)]
+
+
+def has_classes(operation: OperationSpec) -> bool:
+    return any(operand.relation == "labels" for operand in operation.operands)
+
 
 EVERY = [row.name for row in ACTIVATIONS]
 COMMON = [
     "relu", "leaky_relu", "sigmoid", "tanh", "elu", "swish", "gelu", "gelu_tanh", "softplus", "mish"
 ]  # fmt: skip
 OTHERS = [name for name in EVERY if name not in COMMON]
-SOFTMAX = ["softmax", "softmax_backward", "log_softmax", "log_softmax_backward", "logsumexp"]
+GATES = declared(lambda operation: operation.family == "gates")
+ROW_FUNCTIONS = declared(lambda operation: operation.kind == "rows")
+CLASS_LOSSES = declared(lambda operation: operation.kind == "loss" and has_classes(operation))
+ELEMENT_LOSSES = declared(lambda operation: operation.kind == "loss" and not has_classes(operation))
 SIZES = ["50", "1e4", "1e5", "5e6"]
 ROWS = ["5x10", "5e4x2", "1e4x10", "1e3x100", "100x1e3", "100x5e4", "4x2.5e5", "4x20x1e4"]
 FLOATS = ["float32", "float64"]
@@ -34,8 +47,8 @@ def forms(stems: Iterable[str], suffixes: Iterable[str] = ("", "_backward")) -> 
     return [stem + suffix for stem, suffix in product(stems, suffixes)]
 
 
-def loss_forms(*stems: str) -> list[str]:
-    return forms(stems, ("", "_and_gradient", "_gradient_and_hessian"))
+def with_gradient(losses: Iterable[str]) -> list[str]:
+    return [name for name in losses if OPERATIONS[name].suffix == "_and_gradient"]
 
 
 def grid(functions: Any, sizes: Any, settings: Any = SETTINGS[:1], **more: Any) -> list[Cell]:
@@ -97,10 +110,17 @@ class Suite(NamedTuple):
 ONE_THREAD = SETTINGS[:2]
 HALF = [(dtype, 1) for dtype in HALVES]
 ROW_WISE = ["softmax", "log_softmax", "cross_entropy_and_gradient"]
-GATES = forms(["prelu", "gated", "glu"])
 CROSS_ENTROPY_OPTIONS = ["sample_weight", "class_weight", "smoothing", "probabilities"]
 
 SUITES = {
+    "networks": Suite(
+        "What networks spend their time in",
+        grid(["gelu", "gelu_tanh", "swish", "sigmoid", "tanh"], ["1e5", "1e6"])
+        + grid(
+            ["softmax", "log_softmax", "softmax_backward"],
+            ["1e3x100", "1e4x100", "60x1700", "600x1700"],
+        ),
+    ),
     "common": Suite("The common activations", grid(forms(COMMON), SIZES, SETTINGS)),
     "others": Suite(
         "The other activations",
@@ -114,9 +134,9 @@ SUITES = {
     "gates": Suite("PReLU and the gates", grid(GATES, ["5x10", "100x1e3", "5e3x1e3"], SETTINGS)),
     "softmax": Suite(
         "The softmax family and cross-entropy",
-        grid(SOFTMAX + loss_forms("cross_entropy"), ROWS, SETTINGS),
+        grid(ROW_FUNCTIONS + CLASS_LOSSES, ROWS, SETTINGS),
     ),
-    "losses": Suite("Element-wise losses", grid(loss_forms(*LOSSES[:2]), SIZES, SETTINGS)),
+    "losses": Suite("Element-wise losses", grid(ELEMENT_LOSSES, SIZES, SETTINGS)),
     "options": Suite(
         "Masks, weights and smoothing",
         grid("softmax", ["1e4x10", "100x1e3"], ONE_THREAD, option=["mask", "temperature"])
@@ -128,8 +148,8 @@ SUITES = {
     ),
     "half": Suite(
         "Half precision",
-        grid(forms(EVERY) + forms(LOSSES[:2], ["_and_gradient"]), "1e5", HALF)
-        + grid(GATES + SOFTMAX + ROW_WISE[2:], "100x1e3", HALF)
+        grid(forms(EVERY) + with_gradient(ELEMENT_LOSSES), "1e5", HALF)
+        + grid(GATES + ROW_FUNCTIONS + with_gradient(CLASS_LOSSES), "100x1e3", HALF)
         + grid(["relu", "sigmoid", "gelu"], "5e6", [(dtype, ALL) for dtype in HALVES]),
     ),
     "styles": Suite(

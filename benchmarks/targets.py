@@ -1,11 +1,12 @@
 """The project's speed targets, each judged from the cells that bear on it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from statistics import geometric_mean
 from typing import NamedTuple
 
 from .cell import Cell, Result
-from .suites import EVERY, FLOATS
+from .suites import FLOATS
 
 Chosen = Callable[[Cell], bool]
 Figure = Callable[[Result], float | None]
@@ -24,7 +25,7 @@ def having(**fields: object) -> Chosen:
 
 
 def is_activation(cell: Cell) -> bool:
-    return cell.stem in EVERY
+    return cell.family == "activations"
 
 
 def long_rows(cell: Cell) -> bool:
@@ -52,6 +53,7 @@ class Target(NamedTuple):
     at_least: float | None = None
     at_most: float | None = None
     mean: bool = False
+    by_function: bool = False  # In the mean each function weighs the same, and not each cell.
     unit: str = "×"
     excused: Callable[[Result], bool] = lambda result: False
 
@@ -80,6 +82,10 @@ def near_floor(result: Result, factor: float) -> bool:
 
 
 def targets() -> Iterator[Target]:
+    yield Target(
+        "What networks spend their time in, each function weighing the same",
+        suite("networks"), ratio, 1.2, mean=True, by_function=True,
+    )  # fmt: skip
     for group, in_group in GROUPS.items():
         for setting, in_setting in SETTINGS.items():
             yield Target(f"{group}, {setting}", both(in_group, in_setting), ratio, 2, mean=True)
@@ -101,7 +107,7 @@ def targets() -> Iterator[Target]:
     )  # fmt: skip
 
     with_gradient = both(GROUPS["Softmax and losses"], having(form="and_gradient"))
-    family = both(suite("softmax"), lambda c: c.stem != "cross_entropy")
+    family = both(suite("softmax"), lambda c: c.family == "softmax")
     for what, chosen, goal in (
         ("Loss with gradient", with_gradient, 2.5),
         ("Softmax family, short rows", both(family, lambda c: c.shape[-1] < 16), 2),
@@ -144,6 +150,13 @@ def targets() -> Iterator[Target]:
     yield Target("Any other large call, extra memory", arrays, extra_mib, at_most=4, unit=" MiB")
 
 
+def mean(target: Target, measured: list[tuple[float, Result]]) -> float:
+    groups = defaultdict(list)
+    for figure, result in measured:
+        groups[result.cell.function if target.by_function else None].append(figure)
+    return geometric_mean(map(geometric_mean, groups.values()))
+
+
 def verdict(target: Target, results: list[Result]) -> list[str]:
     """A row of the table: what, goal, figure, met, worst cell."""
     bound = f"≥ {target.at_least}" if target.at_most is None else f"≤ {target.at_most}"
@@ -154,7 +167,7 @@ def verdict(target: Target, results: list[Result]) -> list[str]:
         return [target.what, goal, "", "not measured", ""]
     short = [(f, r) for f, r in measured if not (target.holds(f) or target.excused(r))]
     worst, result = (min if target.at_most is None else max)(short or measured, key=lambda m: m[0])
-    figure = geometric_mean(figure for figure, _ in measured) if target.mean else worst
+    figure = mean(target, measured) if target.mean else worst
     met = target.holds(figure) if target.mean else not short
     where = f"{result.cell} ({worst:.2f}{target.unit})" if target.mean else str(result.cell)
     cells = f"{len(short)} of {len(measured)} short; worst: {where}"

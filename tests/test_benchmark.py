@@ -36,7 +36,7 @@ def test_separate_runs_are_merged_into_one_report(checkout):
 
     report = run(checkout, "benchmarks.report").stdout
     assert "Cells: 3." in report
-    assert "timed without PyTorch, JAX, ONNX Runtime" in report
+    assert "timed without PyTorch, JAX, ONNX Runtime, XNNPACK" in report
     rows = {line.split(" | ")[0]: line for line in report.splitlines()}
     assert "of 2 short" in rows["| Activations backward, float32, one thread"]
     assert "not measured" in rows["| Activations forward, float32, one thread"]
@@ -52,3 +52,27 @@ def test_a_wrong_formula_is_a_fault_and_is_not_timed(checkout):
     assert "NumPy disagrees" in timed.stdout
     (saved,) = (checkout / "benchmarks" / "results").iterdir()
     assert list(json.loads(saved.read_text())["results"][0]["seconds"]) == ["cyact"]
+
+
+def test_xnnpack_is_timed_only_where_its_delegate_runs(checkout):
+    pytest.importorskip("ai_edge_litert")
+    cells = "benchmarks networks gates -s 1e5 1e3x100 5x10 -d float32 -t 1 -p xnnpack"
+    timed = run(checkout, cells)
+    assert timed.returncode == 0, timed.stdout + timed.stderr
+    assert {
+        line.split("] ")[1].split()[0] for line in timed.stdout.splitlines() if "XNN" in line
+    } == {*("gelu", "gelu_tanh", "swish", "sigmoid", "tanh", "softmax", "prelu", "gated")}
+
+    with (checkout / "benchmarks" / "libraries" / "with_xnnpack.py").open("a") as file:
+        file.write('MODELS["softmax"][0].options.beta = 1.000001\n')
+    assert "did not give the whole model" in run(checkout, f"{cells} -f softmax").stdout
+
+
+def test_each_function_weighs_the_same_in_the_target_for_networks(checkout):
+    assert run(checkout, "benchmarks networks -f tanh softmax -p numpy").returncode == 0
+    (saved,) = (checkout / "benchmarks" / "results").iterdir()
+    figures = json.loads(saved.read_text())
+    for row in figures["results"]:
+        row["seconds"] = {"cyact": 1, "NumPy": 4 if row["cell"]["function"] == "tanh" else 0.5}
+    saved.write_text(json.dumps(figures))
+    assert "the same | mean ≥ 1.2× | 1.41× | yes" in run(checkout, "benchmarks.report").stdout

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from ..cell import HALVES, LOSSES, Cell
+from ..cell import HALVES, Cell
 
 Spellings = Mapping[str, str | tuple[str, ...]]
 
@@ -43,6 +43,6 @@ def allocating(source: str) -> str:
 
 def widened(source: str, cell: Cell, cast: str) -> str:
     """Losses of half-precision scores are float32, so a peer casts first."""
-    if cell.stem in LOSSES and cell.dtype in HALVES:
+    if cell.family == "losses" and cell.dtype in HALVES:
         return f"wide = {cast}; " + re.sub(r"\bx\b", "wide", source)
     return source

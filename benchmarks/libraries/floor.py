@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cell import LOSSES, Cell
+from ..cell import Cell
 from ..inputs import arguments
 from . import Call
 
@@ -26,9 +26,11 @@ def compiled(reads: int, writes: int) -> Callable[..., None]:
 
 
 def arrays_written(cell: Cell) -> int:
-    if cell.function in ("logsumexp", *LOSSES):
-        return 0
-    return 2 if cell.function.endswith(("hessian", "gated_backward", "glu_backward")) else 1
+    """In units of the cell's shape. Smaller results do not count."""
+    operation = cell.operation
+    whole = [each.name for each in operation.operands if each.relation in ("lead", "mutual")]
+    sizes = {"full": 2 if operation.kind == "halves" else 1, "half": 1}
+    return sum(sizes.get(result.shape, result.of in whole) for result in operation.results)
 
 
 def calls(cell: Cell) -> list[Call]:

@@ -6,14 +6,14 @@ from ..cell import Cell
 from ..inputs import arguments, buffers
 from . import Call
 
-KEYWORDS = ("where", "sample_weight", "class_weight", "bias")
 OPTIONS = {"temperature": "temperature=0.7", "smoothing": "label_smoothing=0.1"}
 
 
 def calls(cell: Cell) -> list[Call]:
     arrays = arguments(cell)
-    words = [f"{name}={name}" if name in KEYWORDS else name for name in arrays]
-    if len(cell.shape) == 3 and cell.axis == 1 and cell.function != "output_gradients":
+    required = len(cell.operation.required)
+    words = [name if place < required else f"{name}={name}" for place, name in enumerate(arrays)]
+    if len(cell.shape) == 3 and cell.axis == 1 and cell.operation.kind != "output_layer":
         words.append("axis=1")
     if cell.option in OPTIONS:
         words.append(OPTIONS[cell.option])

@@ -101,7 +101,7 @@ def calls(cell: Cell) -> list[Call]:
         return []
     source = widened(source, cell, "x.astype('float32')")
     arrays = {name: jnp.array(array) for name, array in arguments(cell).items()}
-    several = "gradient" in cell.function or cell.function in ("prelu_backward", "gated_backward")
+    several = len(cell.operation.results) > 1
     last = "[-1]" if several else ""  # The results of one call are ready together.
 
     def call(donated: str | None, arrays: dict[str, Any], setup: str = "pass") -> Call:
