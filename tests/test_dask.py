@@ -263,6 +263,7 @@ SEVERAL_ARRAYS = [
     lambda x: [cyact.prelu(x, X[0, 0]), cyact.tanh_backward(x, x)],
     lambda x: [cyact.glu(x), cyact.glu_backward(x, x[..., :5])],
     lambda x: [cyact.softmax_backward(x / 9, x, where=x > 0), cyact.log_softmax_backward(x, x, 0)],
+    lambda x: [cyact.softmax(x, where=GRAD[0] > -2)],
     lambda x: [cyact.softmax(x), cyact.log_softmax(x, 0), cyact.logsumexp(x, (0, 2), where=x > 0)],
 ]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -106,11 +106,11 @@ class Call:
         """The operand with which the operation leaves entries out, if it can."""
         return next((key for key, each in self.operands.items() if each.holds == "mask"), None)
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         return shape_of(self.inputs[self.lead])
 
-    @property
+    @cached_property
     def axes(self) -> Shape:
         """The `axis` argument, as non-negative numbers."""
         axis, ndim = self.arguments.get("axis", -1), len(self.shape)
@@ -118,8 +118,12 @@ class Call:
             return tuple(range(ndim))
         return normalize_axis_tuple(axis, ndim, "axis")
 
-    def placement(self, key: str) -> Shape:
-        """The axes, counted from the end, along which this input's axes lie. Not for a loss."""
+    @cached_property
+    def placements(self) -> dict[str, Shape]:
+        """The axes, counted from the end, along which each input's axes lie. Not for a loss."""
+        return {key: self._placement(key) for key in self.inputs}
+
+    def _placement(self, key: str) -> Shape:
         array, relation = self.inputs[key], self.operands[key].relation
         shape = shape_of(array)
         trailing = tuple(range(-len(shape), 0))
@@ -140,12 +144,12 @@ class Call:
         """With `axis` given, where it would be told from shapes that a part does not have."""
         for key, array in self.inputs.items():
             if self.operands[key].relation == "channels" and len(shape_of(array)) == 1:
-                return self.changed(axis=self.placement(key)[0])
+                return self.changed(axis=self.placements[key][0])
         return self
 
     def broadcasting_shape(self, key: str) -> Shape:
         """This input's shape, with the 1s that put its axes in their places."""
-        lengths = dict(zip(self.placement(key), shape_of(self.inputs[key]), strict=True))
+        lengths = dict(zip(self.placements[key], shape_of(self.inputs[key]), strict=True))
         return tuple(lengths.get(axis, 1) for axis in range(min(lengths, default=0), 0))
 
     def repeated_axes(self, key: str, ndim: int) -> Shape:

@@ -26,14 +26,15 @@ def sample_roles(call: Call) -> list[Hashable]:
 def roles(call: Call, key: str) -> Sequence[Hashable]:
     """What this input's axes stand for. There may be more roles than it has axes."""
     if not call.is_loss:
-        return call.placement(key)
-    scores, ndim = score_roles(call), len(shape_of(call.inputs[key]))
+        return call.placements[key]
+    scores, samples = score_roles(call), sample_roles(call)
+    ndim = len(shape_of(call.inputs[key]))
     by_relation: dict[str, Sequence[Hashable]] = {
         "lead": [*scores[:-1], "features"] if call.operation.kind == "output_layer" else scores,
         "matrix": [CLASSES, "features"],
         "same": scores,
-        "labels": scores if ndim >= len(scores) else sample_roles(call),
-        "samples": sample_roles(call),
+        "labels": scores if ndim >= len(scores) else samples,
+        "samples": samples,
         "broadcast": scores[-ndim:],
         "along_axis": [CLASSES],
     }

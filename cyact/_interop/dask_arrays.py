@@ -79,7 +79,7 @@ def _on_whole_rows(call: Call, dtypes: list[Any]) -> Any:
     along = [axis - len(call.shape) for axis in call.axes]
     changes = {}
     for key, array in _lazy_inputs(call).items():
-        own = [k for k, axis in enumerate(call.placement(key)) if axis in along]
+        own = [k for k, axis in enumerate(call.placements[key]) if axis in along]
         if split := [axis for axis in own if array.numblocks[axis] > 1]:
             changes[key] = array.rechunk(dict.fromkeys(split, -1))
     return _on_chunks(call.changed(**changes), dtypes)
@@ -106,7 +106,7 @@ def _blockwise(call: Call, dtype: Any, **options: Any) -> da.Array:
     indexed = [
         item
         for key, array in arrays.items()
-        for item in (array, tuple(ndim + axis for axis in call.placement(key)))
+        for item in (array, tuple(ndim + axis for axis in call.placements[key]))
     ]
     task = partial(_run, call.function, tuple(arrays), fixed)
     meta = empty_chunk(ndim, dtype, any(map(is_masked, arrays.values())))
@@ -126,7 +126,7 @@ def _gradients(call: Call, dtypes: list[Any]) -> tuple[da.Array, ...]:
     ndim, gradients = together.ndim, []
     for position, (key, dtype) in enumerate(zip(call.gradients_for, dtypes, strict=True)):
         repeated = call.repeated_axes(key, ndim)
-        absent = tuple(axis for axis in range(ndim) if axis - ndim not in call.placement(key))
+        absent = tuple(axis for axis in range(ndim) if axis - ndim not in call.placements[key])
         gradient = each(
             partial(_part, position, absent, working),
             together,

@@ -32,7 +32,9 @@ class Rows:
             self.kept = ~self.mask
         if call.mask_name in inputs:
             where = each(_where, inputs[call.mask_name], dtype=bool)
-            self.kept = where if self.kept is None else where & self.kept
+            if self.kept is not None:  # `&` fails for expression arrays whose chunks differ.
+                where = each(np.logical_and, where, self.kept, dtype=bool)
+            self.kept = where
 
     def only(self, values: da.Array, otherwise: float) -> da.Array:
         """As plain floats, with the entries that are left out replaced."""

@@ -82,8 +82,10 @@ def _labels(call: Call, objects: dict[str, Any]) -> dict[str, list[Any]]:
 
 def _levels(index: pd.Index) -> list[Any]:
     """Those of its levels that may be what identifies an entry."""
+    if not isinstance(index, pd.MultiIndex):
+        return [np.asarray(index)]
     levels = map(index.get_level_values, range(index.nlevels))
-    return [level.to_numpy() for level in levels if index.nlevels == 1 or level.is_unique]
+    return [np.asarray(level) for level in levels if level.is_unique]
 
 
 def _dtypes(key: str, array: Any) -> set[Any]:
@@ -165,7 +167,8 @@ def _nullable(column: Any) -> Any:
     values = np.ascontiguousarray(column, np.promote_types(column.dtype, np.float32))
     # This constructor applies pandas' own rule on whether NaN is missing.
     array = pd.array(values, values.dtype.name.capitalize())
-    array[np.ma.getmaskarray(column)] = pd.NA
+    if np.ma.is_masked(column):
+        array[column.mask] = pd.NA
     return array
 
 

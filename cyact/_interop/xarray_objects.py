@@ -87,8 +87,6 @@ def _with_coords_of(source: Any, labelled: Any) -> Any:
         for name, coord in source.coords.items()
         if name in labelled.coords or (name in labelled.dims and coord.dims != (name,))
     ]
-    if len(taken) == len(source.coords):
-        return labelled
     return labelled.assign_coords(source.drop_vars(taken).coords)
 
 
@@ -238,6 +236,8 @@ def _template(call: Call, arrays: Arrays, dims: Dims) -> xr.DataArray:
     if template.dims != dims:
         template = xr.broadcast(template, *others)[0]
     for other in others:
+        if set(other.coords) <= set(template.coords):
+            continue
         # The other inputs of an operation on halves are too short to label a whole.
         halved = [dim for dim in other.dims if other.sizes[dim] != template.sizes[dim]]
         coords = other.coords.to_dataset().drop_dims(halved, errors="ignore")
