@@ -278,3 +278,12 @@ def test_more_than_32_dimensions(rng, name):
     function = getattr(cyact, name)
     for result, expected in zip(parts(function(**deep)), parts(function(**given)), strict=True):
         assert_close(result.reshape(expected.shape), expected)
+
+
+@pytest.mark.parametrize("length", [1, 2047, 2048, 4097, 70_001])
+def test_every_route_gives_the_same_bits(rng, length, dtype):
+    x, grad = normal(rng, (2, length), dtype)
+    expected = cyact.gelu_backward(x, grad)
+    assert_same_bits(cyact.gelu_backward(x[::-1], grad[::-1])[::-1], expected)
+    assert_same_bits(cyact.gelu_backward(x[None, :, None], grad[:, None])[0, :, 0], expected)
+    assert_same_bits(cyact.gelu_backward(x[-1], grad[-1]), expected[-1])

@@ -3,67 +3,72 @@
 from libc.math cimport isnan
 
 from cyact._engine.contiguous cimport run_dense_rows
-from cyact._engine.maps cimport ElementJob, checking_within, run_elements, run_packed
-from cyact._runtime.isa cimport SINGLE, find_loop, item_bytes
-from cyact._engine.iterator cimport FLOAT32, Format, describe
-from cyact._engine.validator cimport probability_slack
-from cyact._kernels.interface cimport CountLabels
+from cyact._engine.iterator cimport C_ORDER, INT64, ArrayView, Format
+from cyact._engine.maps cimport run_map
+from cyact._engine.validator cimport clobbers, probability_slack
+from cyact._kernels.interface cimport MOST_ARRAYS, CountLabels, ElementLoop
+from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop
 
 cdef CountLabels count_labels = <CountLabels>find_loop("count_labels", SINGLE)
+cdef ElementLoop[2] within = [
+    <ElementLoop>find_loop("within", SINGLE), <ElementLoop>find_loop("within", DOUBLE)
+]
+cdef Py_ssize_t[2] STRIDES = [4, 8]
 
 
-cdef inline bint overlap(const void* a, size_t a_size, const void* b, size_t b_size) noexcept nogil:
-    return a and b and <size_t>a < <size_t>b + b_size and <size_t>b < <size_t>a + a_size
+cdef inline ArrayView vector(const void* data, Format format, const Py_ssize_t* n) noexcept nogil:
+    # With no data it is empty, and so overlaps nothing.
+    cdef const Py_ssize_t* stride = &STRIDES[format != <Format>SINGLE]
+    return ArrayView(<char*>data, format, <int>stride[0], False, C_ORDER, 1, n[0] if data else 0, n,
+                     stride)
 
 
 cdef int refuse_overlap() except -1 nogil:
     raise ValueError("an output overlaps another array; it must be exactly an input, or apart")
 
 
-cdef inline int check_overlap(void** arrays, int inputs, int count, size_t size) except -1 nogil:
-    cdef int output, other
-    for output in range(inputs, count):
-        for other in range(output):
-            if (other >= inputs or arrays[other] != arrays[output]) and overlap(
-                arrays[other], size, arrays[output], size
-            ):
+cdef inline int take_vectors(
+    ArrayView* views, void** arrays, int inputs, int count, Precision precision, const Py_ssize_t* n
+) except -1 nogil:
+    cdef int k, other
+    for k in range(count):
+        views[k] = vector(arrays[k], <Format>precision, n)
+        for other in range(k if k >= inputs else 0):
+            if clobbers(&views[k], &views[other], other < inputs):
                 refuse_overlap()
     return 0
 
 
 cdef int checked_elements(const Kernel* kernel, void** arrays, Py_ssize_t n) except -1 nogil:
+    cdef ArrayView[<int>MOST_ARRAYS] views
     if n > 0:
-        check_overlap(arrays, kernel.inputs, kernel.arrays, n * item_bytes(kernel.precision))
-        run_packed(kernel, arrays, n, 1)
+        take_vectors(&views[0], arrays, kernel.inputs, kernel.arrays, kernel.precision, &n)
+        run_map(kernel, &views[0], &views[0], 1, NULL)
     return 0
 
 
-cdef double summed(Kernel kernel, void** arrays, Py_ssize_t n) except? -1 nogil:
-    # Returns the sum of the output that is NULL, if there is one.
-    cdef ElementJob job
-    cdef double total = 0
-    cdef int k
-    job.kernel, job.wide_loop = kernel, NULL
-    for k in range(kernel.arrays):
-        describe(&job.operands[k], arrays[k], <Format>kernel.precision, kernel.precision,
-                 k >= kernel.inputs)
-        job.operands[k].strides[0] = job.operands[k].itemsize
-    run_elements(&job, 1, &n, 1, &total)
-    return total
+cdef int check_probabilities(const ArrayView* target) except -1 nogil:
+    cdef double slack = probability_slack(target.format)
+    cdef double[2] bounds = [-slack, 1 + slack]
+    cdef Precision precision = <Precision>target.format
+    cdef Kernel kernel = Kernel(within[<int>precision], precision, 1, 2, &bounds[0])
+    cdef ArrayView[2] views
+    views[0], views[1].data = target[0], NULL
+    if isnan(run_map(&kernel, &views[0], target, 1, NULL)):
+        raise ValueError("target must lie in [0, 1], but holds a value outside it")
+    return 0
 
 
 cdef double checked_loss(
-    Kernel kernel, void** arrays, Py_ssize_t n, bint logistic
+    Kernel kernel, void** arrays, Py_ssize_t n, bint takes_probabilities
 ) except? -1 nogil:
-    cdef double[2] bounds = [-probability_slack(FLOAT32), 1 + probability_slack(FLOAT32)]
-    cdef void* target[2]
+    cdef ArrayView[<int>MOST_ARRAYS] views
     if n <= 0:
         return 0
-    target[0], target[1] = arrays[1], NULL
-    check_overlap(arrays, kernel.inputs, kernel.arrays, n * item_bytes(kernel.precision))
-    if logistic and isnan(summed(checking_within(kernel.precision, &bounds[0]), target, n)):
-        raise ValueError("target must lie in [0, 1], but holds a value outside it")
-    return summed(kernel, arrays, n)
+    take_vectors(&views[0], arrays, kernel.inputs, kernel.arrays, kernel.precision, &n)
+    if takes_probabilities:
+        check_probabilities(&views[1])
+    return run_map(&kernel, &views[0], &views[0], 1, NULL)
 
 
 cdef int refuse_labels(DenseRows arrays) except -1 with gil:
@@ -81,18 +86,19 @@ cdef int refuse_labels(DenseRows arrays) except -1 with gil:
 cdef double checked_rows(
     const RowLoops* loops, Precision precision, DenseRows arrays, bint summed
 ) except? -1 nogil:
-    cdef Py_ssize_t rows = arrays.rows
-    cdef size_t item = item_bytes(precision), size = rows * arrays.columns * item
+    cdef Py_ssize_t rows = arrays.rows, size = rows * arrays.columns
+    cdef ArrayView row_results = vector(arrays.row_results, <Format>precision, &rows)
+    cdef ArrayView labels = vector(arrays.labels, INT64, &rows)
+    cdef ArrayView[4] views
     cdef double total = 0, counted
     cdef void* matrices[4]
     if rows <= 0 or arrays.columns < 0:
         return 0
     matrices[0], matrices[1] = <void*>arrays.first, <void*>arrays.second
     matrices[2], matrices[3] = arrays.result, arrays.hessian
-    check_overlap(matrices, 2, 4, size)
-    if (overlap(arrays.row_results, rows * item, arrays.first, size)
-            or overlap(arrays.labels, rows * 8, arrays.result, size)
-            or overlap(arrays.labels, rows * 8, arrays.hessian, size)):
+    take_vectors(&views[0], matrices, 2, 4, precision, &size)
+    if (clobbers(&row_results, &views[0], False) or clobbers(&views[2], &labels, False)
+            or clobbers(&views[3], &labels, False)):
         refuse_overlap()
     if arrays.labels:
         counted = count_labels(arrays.labels, rows, arrays.columns, -100)

@@ -1,7 +1,7 @@
 """The entry point of code that Numba compiled.
 
 A sound call runs without the GIL. Any other is repeated through the Python function, which words
-the error, or copies an input that overlaps `out`.
+the error, copies an input that overlaps `out`, or checks a mask of integers.
 
 Numba keeps compiled callers on disk across upgrades of cyact. So View, Call, Status and the
 functions in SYMBOLS never change: something new takes a new symbol.
@@ -17,10 +17,15 @@ from cpython.ref cimport Py_INCREF, PyObject
 
 from cyact._calls.arguments cimport format_of
 from cyact._runtime.cyact_pool cimport thread_limit
-from cyact._engine.maps cimport ElementJob, Kernel, run_elements, run_packed
+from cyact._engine.blocks cimport Kernel
+from cyact._engine.maps cimport run_map
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
-from cyact._engine.iterator cimport ArrayView, Format, Operand, describe
-from cyact._engine.validator cimport overlaps_itself
+from cyact._engine.iterator cimport (
+    BOOL, C_ORDER, MAX_AXES, ArrayView, Format, Operand, broadcast_operand, per_row_operand,
+)
+from cyact._engine.validator cimport (
+    add_axis, broadcasts_to, clobbers, has_shape, overlaps_itself, reduced_shape,
+)
 from cyact._engine.rows cimport run_rows, set_temperature, start_rows
 from cyact._engine.tiles cimport MASKED, ROW_RESULTS, RowJob
 from cyact._kernels.interface cimport FILTER, FIRST, RESULT, SECOND, ElementLoop, RowLoops
@@ -81,8 +86,10 @@ cdef enum Status:
 
 
 cdef Format[<int>cnp.NPY_DOUBLE + 1] formats  # By NumPy's type number.
+cdef int[<int>cnp.NPY_DOUBLE + 1] itemsizes
 for number in range(cnp.NPY_DOUBLE + 1):
-    formats[number] = format_of(cnp.PyArray_DescrFromType(number))
+    dtype = cnp.PyArray_DescrFromType(number)
+    formats[number], itemsizes[number] = format_of(dtype), dtype.itemsize
 
 
 @cython.final
@@ -100,145 +107,87 @@ cdef class Function:
         self.by_rows, self.reduces = by_rows, reduces
 
 
+cdef inline ArrayView view_of(const View* view) noexcept nogil:
+    cdef int itemsize = itemsizes[view.type_num], axis
+    cdef bint contiguous = not <size_t>view.data & (itemsize - 1)
+    cdef Py_ssize_t size = 1
+    for axis in range(view.ndim - 1, -1, -1):
+        contiguous &= view.shape[axis] == 1 or view.strides[axis] == size * itemsize
+        size *= view.shape[axis]
+    return ArrayView(view.data, formats[view.type_num], itemsize, False, C_ORDER * contiguous,
+                     <int>view.ndim, size, view.shape, view.strides)
+
+
 cdef bint read_axes(const Call* call, unsigned long long* axes) noexcept nogil:
-    # One bit for each axis. False if one is out of range or repeated.
-    cdef Py_ssize_t count = max(call.x.ndim, 1), axis, k
+    cdef Py_ssize_t k
     axes[0] = 0 if call.axes else ~0ULL
     for k in range(call.axis_count):
-        axis = call.axes[k] + (count if call.axes[k] < 0 else 0)
-        if not 0 <= axis < count or axes[0] >> axis & 1:
+        if not add_axis(axes, call.axes[k], <int>call.x.ndim):
             return False
-        axes[0] |= 1ULL << axis
     return True
 
 
-cdef void reduced_shape(const Call* call, Py_ssize_t* shape) noexcept nogil:
-    # Of logsumexp's result. With bad axes it is left as it is, for `run` to complain.
+cdef void result_shape(const Call* call, Py_ssize_t* shape) noexcept nogil:
+    # Of a reduction. With bad axes it is left as it is, for `run` to complain.
     cdef unsigned long long axes
-    cdef int axis
-    for axis in range(call.x.ndim if read_axes(call, &axes) else 0):
-        if call.keepdims or not axes >> axis & 1:
-            shape[0] = 1 if axes >> axis & 1 else call.x.shape[axis]
-            shape += 1
+    if read_axes(call, &axes):
+        reduced_shape(<int>call.x.ndim, call.x.shape, axes, call.keepdims, shape)
 
 
-cdef void describe_view(
-    Operand* operand, const View* view, const Call* call, bint written
+cdef inline bint is_sound(
+    const ArrayView* source, const ArrayView* x, const ArrayView* out, bint may_be_in_place
 ) noexcept nogil:
-    cdef size_t offsets = <size_t>view.data
-    cdef int axis
-    describe(operand, view.data, formats[view.type_num], <Precision>call.precision, written)
-    for axis in range(view.ndim):
-        offsets |= view.strides[axis]
-    operand.plain = not offsets & (operand.itemsize - 1)
-
-
-cdef bint attach_out(Operand* operand, const Call* call, unsigned long long reduced) noexcept nogil:
-    # False unless `out` has a place of its own for each result, and nothing more.
-    cdef const View* out = call.out
-    cdef Py_ssize_t length
-    cdef int own = 0, axis
-    describe_view(operand, out, call, True)
-    cdef ArrayView view = ArrayView(
-        out.data, operand.format, operand.itemsize, False, <int>out.ndim, out.shape, out.strides
-    )
-    if overlaps_itself(&view):
-        return False
-    for axis in range(call.x.ndim):
-        operand.strides[axis] = 0
-        if call.keepdims or not reduced >> axis & 1:
-            length = 1 if reduced >> axis & 1 else call.x.shape[axis]
-            if own == out.ndim or out.shape[own] != length:
-                return False
-            operand.strides[axis] = out.strides[own] if length > 1 else 0
-            own += 1
-    return own == out.ndim
-
-
-cdef inline (char*, char*) span(const Operand* operand, const View* x) noexcept nogil:
-    cdef Py_ssize_t below = 0, above = operand.itemsize, reach
-    cdef int axis
-    for axis in range(x.ndim):
-        reach = operand.strides[axis] * (x.shape[axis] - 1)
-        below, above = below + min(reach, 0), above + max(reach, 0)
-    return operand.data + below, operand.data + above
-
-
-cdef bint attach_input(
-    Operand* operand, const View* view, const Call* call, const Operand* out, bint may_be_out
-) noexcept nogil:
-    # False if it does not broadcast to x, or if writing `out` might change it too early.
-    cdef Py_ssize_t extra = call.x.ndim - view.ndim, length
-    cdef int axis
-    if extra < 0:
-        return False
-    describe_view(operand, view, call, False)
-    cdef bint is_out = operand.data == out.data and operand.itemsize == out.itemsize
-    for axis in range(call.x.ndim):
-        length = view.shape[axis - extra] if axis >= extra else 1
-        if length == 0 or length != 1 and length != call.x.shape[axis]:
-            return False
-        operand.strides[axis] = view.strides[axis - extra] if length > 1 else 0
-        is_out &= operand.strides[axis] == out.strides[axis]
-    low, high = span(operand, call.x)
-    out_low, out_high = span(out, call.x)
-    return is_out and may_be_out or high <= out_low or out_high <= low
-
-
-cdef Py_ssize_t packed_size(const Operand* operand, const View* x) noexcept nogil:
-    # 0 unless it is C-contiguous and in the working precision.
-    cdef Py_ssize_t size = 1
-    cdef int axis
-    for axis in range(x.ndim - 1, -1, -1):
-        if x.shape[axis] > 1 and operand.strides[axis] != size * operand.itemsize:
-            return 0
-        size *= x.shape[axis]
-    return size if operand.plain and not operand.convert else 0
+    return broadcasts_to(source, x.ndim, x.shape) and not clobbers(out, source, may_be_in_place)
 
 
 cdef int by_elements(const Call* call, ElementLoop loop) except -1 nogil:
-    cdef int inputs = 2 if call.grad else 1, k
-    cdef ElementJob job
-    cdef Operand* out = &job.operands[inputs]
-    cdef void* arrays[3]
-    cdef double total
-    job.kernel = Kernel(loop, <Precision>call.precision, inputs, inputs + 1, call.parameters)
-    job.wide_loop = NULL
-    if not attach_out(out, call, 0):
+    cdef int inputs = 2 if call.grad else 1
+    cdef Kernel kernel = Kernel(loop, <Precision>call.precision, inputs, inputs + 1,
+                                call.parameters)
+    cdef ArrayView[3] views
+    cdef const ArrayView* x = &views[0]
+    cdef const ArrayView* out = &views[inputs]
+    views[0], views[inputs] = view_of(call.x), view_of(call.out)
+    if call.grad:
+        views[1] = view_of(call.grad)
+    if (not has_shape(out, x.ndim, x.shape) or overlaps_itself(out) or clobbers(out, x, True)
+            or call.grad and not is_sound(&views[1], x, out, True)):
         return DECLINED
-    cdef Py_ssize_t size = packed_size(out, call.x)
-    for k in range(inputs):
-        if not attach_input(&job.operands[k], call.grad if k else call.x, call, out, True):
-            return DECLINED
-        size = min(size, packed_size(&job.operands[k], call.x))
-        arrays[k] = job.operands[k].data
-    arrays[inputs] = out.data
-    if size:
-        run_packed(&job.kernel, arrays, size, thread_limit())
-    else:
-        run_elements(&job, call.x.ndim, call.x.shape, thread_limit(), &total)
+    run_map(&kernel, &views[0], x, thread_limit(), NULL)
     return DONE
 
 
 cdef int by_rows(const Call* call, const RowLoops* loops, bint reduces) except -1 nogil:
+    cdef ArrayView x = view_of(call.x), out = view_of(call.out), grad, where
+    cdef Precision precision = <Precision>call.precision
+    cdef Py_ssize_t[<int>MAX_AXES] shape
+    cdef unsigned long long axes
     cdef RowJob job
     cdef Operand* operands = job.operands
-    cdef Operand* out = &operands[<int>ROW_RESULTS if reduces else <int>RESULT]
-    cdef unsigned long long axes
-    start_rows(&job, loops, <Precision>call.precision)
-    if not (
-        read_axes(call, &axes)
-        and attach_out(out, call, axes if reduces else 0)
-        and attach_input(&operands[<int>FIRST], call.x, call, out, not reduces)
-        and (not call.grad or attach_input(&operands[<int>SECOND], call.grad, call, out, True))
-        and (not call.where or attach_input(&operands[<int>FILTER], call.where, call, out, False))
-    ):
+    if not read_axes(call, &axes):
         return DECLINED
+    cdef unsigned long long reduced = axes if reduces else 0
+    if (not has_shape(&out, reduced_shape(x.ndim, x.shape, reduced, call.keepdims, shape), shape)
+            or overlaps_itself(&out) or clobbers(&out, &x, not reduces)):
+        return DECLINED
+    start_rows(&job, loops, precision)
+    broadcast_operand(&operands[<int>FIRST], &x, x.ndim, precision, False)
+    per_row_operand(&operands[<int>ROW_RESULTS if reduces else <int>RESULT], &out, x.ndim, x.shape,
+                    reduced, precision, True)
+    if call.grad:
+        grad = view_of(call.grad)
+        if not is_sound(&grad, &x, &out, True):
+            return DECLINED
+        broadcast_operand(&operands[<int>SECOND], &grad, x.ndim, precision, False)
     if call.where:
+        where = view_of(call.where)
+        if where.format != BOOL or not is_sound(&where, &x, &out, False):
+            return DECLINED
         job.filtering = MASKED
+        broadcast_operand(&operands[<int>FILTER], &where, x.ndim, precision, False)
     if not reduces:
         set_temperature(&job, call.parameters[0])
-    run_rows(&job, call.x.ndim, call.x.shape, axes, thread_limit(), NULL)
+    run_rows(&job, x.ndim, x.shape, axes, thread_limit(), NULL)
     return DONE
 
 
@@ -293,7 +242,7 @@ cdef int run(const Call* call, PyObject** message) except -1 nogil:
     cdef int status
     if call.out_is_new:
         prepare_pages(call)
-    if not call.parameters_are_valid or call.where and call.where.type_num != cnp.NPY_BOOL:
+    if not call.parameters_are_valid:
         status = DECLINED
     elif (<Function>call.function).by_rows:
         status = by_rows(call, <RowLoops*>loops, (<Function>call.function).reduces)
@@ -302,4 +251,4 @@ cdef int run(const Call* call, PyObject** message) except -1 nogil:
     return through_python(call, message) if status == DECLINED else status
 
 
-SYMBOLS = {"cyact_run": <size_t>&run, "cyact_reduced_shape": <size_t>&reduced_shape}
+SYMBOLS = {"cyact_run": <size_t>&run, "cyact_reduced_shape": <size_t>&result_shape}

@@ -10,11 +10,11 @@ cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
 from libc.string cimport strcmp
 
-from cyact._runtime.isa cimport DOUBLE, SINGLE
-from cyact._engine.iterator cimport (
-    BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, FORMATS, INT8, UINT8, describe,
+from cyact._runtime.isa cimport DOUBLE
+from cyact._engine.iterator cimport BFLOAT16, BOOL, FLOAT16, FORMATS, INT8, UINT8
+from cyact._engine.validator cimport (
+    add_axis, broadcasts_to, clobbers, normalized_axis, promote,
 )
-from cyact._engine.validator cimport broadcasts_to, clobbers, overlaps_itself
 
 cdef extern from "Python.h":
     ctypedef struct TypeName "PyTypeObject":
@@ -22,7 +22,12 @@ cdef extern from "Python.h":
     Py_ssize_t PyNumber_AsSsize_t(object number, void* error) except? -1
 
 cdef extern from "numpy/arrayobject.h":
+    char PyArray_Type
     object new_like "PyArray_NewLikeArray"(cnp.ndarray, cnp.NPY_ORDER, void* dtype, int subclass)
+    object new_from "PyArray_NewFromDescr"(
+        void* kind, void* dtype, int ndim, const Py_ssize_t* shape, void* strides, void* data,
+        int flags, void* base,
+    )
     object scalar_from "PyArray_Scalar"(void* data, cnp.dtype dtype, void* base)
 
 cnp.import_array()
@@ -101,12 +106,12 @@ cdef cnp.ndarray converted(value, str name):
     # NumPy keeps integers beyond 64 bits as objects.
     if array.descr.type_num == cnp.NPY_OBJECT and all([isinstance(x, Real) for x in array.ravel()]):
         return np.reshape([as_real(x, name) for x in array.ravel()], shape_of(array))
-    return array.astype(np.float64, copy=False) if format_of(array.descr) <= BFLOAT16 else array
+    return array.astype(np.float64, copy=False) if stored_format(array) <= BFLOAT16 else array
 
 
 cdef cnp.ndarray as_array(value, str name):
     cdef cnp.ndarray array = value if cnp.PyArray_CheckExact(value) else converted(value, name)
-    if format_of(array.descr) == FORMATS:
+    if stored_format(array) == FORMATS:
         came = f"dtype {array.dtype} ({array.dtype.type.__name__})"
         if not cnp.PyArray_Check(value):
             came = f"a {type(value).__name__}, of {came}"
@@ -133,19 +138,29 @@ cdef double as_real(value, str name) except? -1:
 
 
 cdef unsigned long long as_axes(axis, int ndim) except? 0:
-    # One bit for each axis. A scalar counts as a row of one.
-    cdef unsigned long long axes = 0, bit
-    cdef int count = max(ndim, 1)
+    # One bit for each axis.
+    cdef unsigned long long axes = 0
     if axis is None:
         return ~0ULL
     if type(axis) is int or not isinstance(axis, (tuple, list)):
-        return 1ULL << as_axis(axis, count)
+        take_axis(&axes, axis, ndim)
+        return axes
     for one in axis:
-        bit = 1ULL << as_axis(one, count)
-        if axes & bit:
-            raise ValueError(f"axis must not repeat an axis; got {axis!r}")
-        axes |= bit
+        take_axis(&axes, one, ndim)
     return axes
+
+
+cdef inline int take_axis(unsigned long long* axes, axis, int ndim) except -1:
+    if not add_axis(axes, as_index(axis), ndim):
+        position = as_axis(axis, max(ndim, 1))  # This raises if it is out of range.
+        raise ValueError(f"axis must not repeat an axis; got {position} twice")
+    return 0
+
+
+cdef inline Py_ssize_t as_index(axis) except? -1:
+    if not is_integer(axis):
+        raise TypeError(f"an axis must be an integer; got {axis!r}")
+    return PyNumber_AsSsize_t(axis, NULL)  # A huge one is clipped.
 
 
 cdef bint is_integer(value) except -1:
@@ -158,68 +173,76 @@ cdef bint is_integer(value) except -1:
 
 cpdef int as_axis(axis, int ndim) except -1:
     """One axis, counted from the front."""
-    if not is_integer(axis):
-        raise TypeError(f"an axis must be an integer; got {axis!r}")
-    cdef Py_ssize_t index = PyNumber_AsSsize_t(axis, NULL)  # A huge one is clipped.
-    if not -ndim <= index < ndim:
+    cdef int position = normalized_axis(as_index(axis), ndim)
+    if position < 0:
         raise np.exceptions.AxisError(axis, ndim)
-    return index + ndim if index < 0 else index
+    return position
 
 
 cdef cnp.dtype working_dtype(Precision precision):
     return <cnp.dtype>WORKING_DTYPES[<int>precision]
 
 
+cdef inline cnp.dtype dtype_of(Format format, cnp.ndarray array):
+    # A half type comes from the array, as bfloat16 has no fixed type number.
+    if format > FLOAT64:
+        return cnp.PyArray_DescrFromType(array.descr.type_num)
+    return working_dtype(<Precision>format)
+
+
 cdef cnp.dtype float_dtype(cnp.ndarray array):
     # The dtype of a result computed from this array.
-    cdef Format format = format_of(array.descr)
-    if format == FLOAT16 or format == BFLOAT16:
-        return cnp.PyArray_DescrFromType(array.descr.type_num)
-    return working_dtype(SINGLE if format == FLOAT32 else DOUBLE)
+    return dtype_of(promote(FORMATS, stored_format(array)), array)
 
 
 cdef cnp.dtype loss_dtype(cnp.ndarray scores):
     # Never half precision, in which a mean's gradient underflows.
-    return working_dtype(precision_of(float_dtype(scores)))
+    return working_dtype(working_precision(scores))
 
 
-cdef object scalar_at(void* value, Precision precision):
-    return scalar_from(value, working_dtype(precision), NULL)
+cdef object scalar_at(void* value, cnp.dtype dtype):
+    return scalar_from(value, dtype, NULL)
 
 
 cdef object new_scalar(double value, Precision precision):
     cdef float single = <float>value
-    return scalar_at(&value if precision == DOUBLE else <void*>&single, precision)
+    return scalar_at(&value if precision == DOUBLE else <void*>&single, working_dtype(precision))
 
 
-cdef cnp.dtype promoted_dtype(tuple values, list arrays, Py_ssize_t count):
-    # Of the first `count` values, which `arrays` holds converted.
-    # Python's numbers take the arrays' dtype.
-    cdef cnp.dtype result = None, dtype
+cdef cnp.dtype promoted_dtype(tuple values, list arrays):
+    # `arrays` holds the values, converted.
+    cdef Format format = FORMATS
+    cdef cnp.ndarray array = None
     cdef Py_ssize_t k
-    for k in range(count):
-        value = values[k]
-        if type(value) is float or type(value) is int or type(value) is bool:
-            continue
-        dtype = float_dtype(<cnp.ndarray>arrays[k])
-        if result is None:
-            result = dtype
-        elif result.type_num != dtype.type_num:
-            result = working_dtype(<Precision>(precision_of(result) | precision_of(dtype)))
-    return working_dtype(DOUBLE) if result is None else result
+    for k in range(len(values)):
+        if not is_python_number(values[k]):
+            array = arrays[k]
+            format = promote(format, stored_format(array))
+    return working_dtype(DOUBLE) if array is None else dtype_of(format, array)
 
 
 cdef tuple shape_of(cnp.ndarray array):
     return (<object>array).shape
 
 
+cdef tuple shape_tuple(int ndim, const Py_ssize_t* shape):
+    return tuple([shape[axis] for axis in range(ndim)])
+
+
 cdef int require_broadcast(cnp.ndarray array, str name, cnp.ndarray full) except -1:
-    cdef ArrayView view = view_of(array)
+    cdef ArrayView view, other
+    fill_view(&view, array)
     if not broadcasts_to(&view, full.ndim, <Py_ssize_t*>full.shape):
-        raise ValueError(
-            f"{name} has shape {shape_of(array)}, which does not broadcast to {shape_of(full)}"
-        )
+        fill_view(&other, full)
+        refuse_broadcast(&view, name, &other)
     return 0
+
+
+cdef int refuse_broadcast(const ArrayView* array, str name, const ArrayView* full) except -1:
+    raise ValueError(
+        f"{name} has shape {shape_tuple(array.ndim, array.shape)}, which does not broadcast to "
+        f"{shape_tuple(full.ndim, full.shape)}"
+    )
 
 
 cdef bint repeats_items(cnp.ndarray array) noexcept:
@@ -230,73 +253,59 @@ cdef bint repeats_items(cnp.ndarray array) noexcept:
     return False
 
 
-cdef cnp.ndarray checked_out(out, int ndim, const cnp.npy_intp* shape):
-    if not cnp.PyArray_CheckExact(out):
-        if is_foreign(out):
-            raise ForeignArray(f"out cannot be a {type(out).__name__} here")
-        if not cnp.PyArray_Check(out):
-            raise TypeError(f"out must be a NumPy array; got a {type(out).__name__}")
+cdef cnp.ndarray as_rarer_out(out):
+    if is_foreign(out):
+        raise ForeignArray(f"out cannot be a {type(out).__name__} here")
+    if not cnp.PyArray_Check(out):
+        raise TypeError(f"out must be a NumPy array; got a {type(out).__name__}")
     cdef cnp.ndarray array = out
-    if format_of(array.descr) > BFLOAT16:
+    if stored_format(array) > BFLOAT16:
         raise TypeError(
             f"out must be float16, bfloat16, float32 or float64; got dtype {array.dtype}"
         )
-    if array.ndim != ndim or not cnp.PyArray_CompareLists(array.shape, <cnp.npy_intp*>shape, ndim):
-        needed = tuple([shape[axis] for axis in range(ndim)])
-        raise ValueError(f"out has shape {shape_of(array)}, but the result has shape {needed}")
     if not cnp.PyArray_ISWRITEABLE(array):
         raise ValueError("out is read-only; it must be writable")
-    cdef ArrayView view = view_of(array)
-    if overlaps_itself(&view):
-        raise ValueError("out is broadcast or overlaps itself; it needs a place for every element")
     return array
+
+
+cdef int refuse_out(const ArrayView* out, int ndim, const Py_ssize_t* shape) except -1:
+    if has_shape(out, ndim, shape):
+        raise ValueError("out is broadcast or overlaps itself; it needs a place for every element")
+    raise ValueError(
+        f"out has shape {shape_tuple(out.ndim, out.shape)}, but the result has shape "
+        f"{shape_tuple(ndim, shape)}"
+    )
+
+
+cdef cnp.ndarray checked_out(out, int ndim, const Py_ssize_t* shape):
+    cdef ArrayView view
+    fill_view(&view, as_out(out))
+    check_out(&view, ndim, shape)
+    return <cnp.ndarray>out
+
+
+cdef cnp.ndarray new_array(int ndim, const Py_ssize_t* shape, cnp.dtype dtype):
+    Py_INCREF(dtype)  # The call takes this reference.
+    return <cnp.ndarray>new_from(&PyArray_Type, <void*>dtype, ndim, shape, NULL, NULL, 0, NULL)
 
 
 cdef cnp.ndarray result_array(out, cnp.ndarray like, cnp.dtype dtype):
     if out is not None:
-        return checked_out(out, like.ndim, like.shape)
-    Py_INCREF(dtype)  # The call takes this reference.
-    return <cnp.ndarray>new_like(
-        like, cnp.NPY_CORDER if repeats_items(like) else cnp.NPY_KEEPORDER, <void*>dtype, False
-    )
+        return checked_out(out, like.ndim, <Py_ssize_t*>like.shape)
+    if cnp.PyArray_IS_C_CONTIGUOUS(like) or repeats_items(like):
+        return new_array(like.ndim, <Py_ssize_t*>like.shape, dtype)
+    Py_INCREF(dtype)
+    return <cnp.ndarray>new_like(like, cnp.NPY_KEEPORDER, <void*>dtype, False)
 
 
-cdef cnp.ndarray apart_from(cnp.ndarray array, cnp.ndarray result, bint may_coincide):
+cdef cnp.ndarray copy_if_overlap(cnp.ndarray array, cnp.ndarray result, bint may_coincide):
     # The array, or a copy if writing the result would change values that are still to be read.
-    cdef ArrayView source = view_of(array), out = view_of(result)
+    cdef ArrayView source, out
+    fill_view(&source, array)
+    fill_view(&out, result)
     if clobbers(&out, &source, may_coincide):
         return cnp.PyArray_NewCopy(array, cnp.NPY_KEEPORDER)
     return array
-
-
-cdef void attach(
-    Operand* operand, cnp.ndarray array, int ndim, Precision precision, bint written
-) noexcept:
-    # Broadcast to `ndim` axes. The caller keeps the array alive.
-    cdef int extra = ndim - array.ndim, axis
-    describe(operand, array.data, format_of(array.descr), precision, written)
-    operand.swapped = cnp.PyArray_ISBYTESWAPPED(array)
-    operand.plain = cnp.PyArray_ISALIGNED(array) and not operand.swapped
-    for axis in range(ndim):
-        operand.strides[axis] = (
-            array.strides[axis - extra] if axis >= extra and array.shape[axis - extra] != 1 else 0
-        )
-
-
-cdef void attach_per_row(
-    Operand* operand, cnp.ndarray array, cnp.ndarray full, unsigned long long axes,
-    Precision precision, bint written,
-) noexcept:
-    # The array has one value, or one for each row of `full`, with axes of length 1 anywhere.
-    cdef int own = 0, axis
-    attach(operand, array, 0, precision, written)
-    for axis in range(full.ndim):
-        while own < array.ndim and array.shape[own] == 1:
-            own += 1
-        operand.strides[axis] = 0
-        if own < array.ndim and not axes >> axis & 1 and full.shape[axis] != 1:
-            operand.strides[axis] = array.strides[own]
-            own += 1
 
 
 def checked_array(value, str name):
@@ -307,7 +316,7 @@ def checked_array(value, str name):
 def common_dtype(**values):
     """The dtype of a result computed from these arguments."""
     arrays = [as_array(value, name) for name, value in values.items()]
-    return promoted_dtype(tuple(values.values()), arrays, len(arrays))
+    return promoted_dtype(tuple(values.values()), arrays)
 
 
 def new_result(out, cnp.ndarray like, cnp.dtype dtype):

@@ -7,8 +7,8 @@ cimport numpy as cnp
 from libc.math cimport NAN, isnan
 
 from cyact._calls.arguments cimport (
-    apart_from, as_array, as_axis, as_real, attach, attach_per_row, is_integer, loss_dtype,
-    precision_of, same_shape, shape_of, size_of,
+    as_array, as_axis, as_real, attach, attach_per_row, copy_if_overlap, is_integer, loss_dtype,
+    same_shape, shape_of, size_of, working_precision,
 )
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._calls.loss cimport Loss
@@ -140,10 +140,10 @@ cdef class CrossEntropy(Loss):
         cdef unsigned long long axes = 1ULL << (scores.ndim + self.axis)
         return one_per_row(scores, axes, False, loss_dtype(scores), None)
 
-    cdef int keep_apart_from(self, cnp.ndarray gradient) except -1:
-        self.target = apart_from(self.target, gradient, False)
-        self.weights = apart_from(self.weights, gradient, False)
-        self.class_weights = apart_from(self.class_weights, gradient, False)
+    cdef int copy_overlapping(self, cnp.ndarray gradient) except -1:
+        self.target = copy_if_overlap(self.target, gradient, False)
+        self.weights = copy_if_overlap(self.weights, gradient, False)
+        self.class_weights = copy_if_overlap(self.class_weights, gradient, False)
         return 0
 
     cdef double compute(
@@ -151,7 +151,7 @@ cdef class CrossEntropy(Loss):
         cnp.ndarray hessian,
     ) except? -1:
         cdef cnp.ndarray target = given[0], weights = given[1]
-        cdef Precision precision = precision_of(loss_dtype(scores))
+        cdef Precision precision = working_precision(scores)
         cdef int ndim = scores.ndim
         cdef unsigned long long axes = 1ULL << (ndim + self.axis)
         cdef bint dense = not self.has_labels or self.smoothing != 0

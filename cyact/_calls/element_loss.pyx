@@ -4,43 +4,51 @@ cimport cython
 cimport numpy as cnp
 
 from cyact._calls.arguments cimport (
-    apart_from, as_array, loss_dtype, precision_of, require_broadcast, result_array, same_shape,
-    shape_of, size_of,
+    as_array, copy_if_overlap, loss_dtype, require_broadcast, result_array, same_shape, shape_of,
+    size_of, working_precision,
 )
-from cyact._engine.maps cimport Kernel
+from cyact._engine.blocks cimport Kernel
 from cyact._calls.map_call cimport run_on_arrays
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._calls.loss cimport Loss
 from cyact._calls.targets cimport ONE, as_logistic_targets, per_sample, same_samples
-from cyact._kernels.interface cimport ElementLoop
+
+from cyact._spec import LOSSES, loss_operations
 
 cnp.import_array()
 
-cdef ElementLoop element_loops[2][2][3][2]  # By loss, weighting, form and precision.
 
-for logistic, loss in enumerate(("squared_error", "logistic_loss")):
-    for weighted, prefix in enumerate(("", "weighted_")):
-        for form, suffix in enumerate(("", "_and_gradient", "_gradient_and_hessian")):
-            for precision in SINGLE, DOUBLE:
-                element_loops[logistic][weighted][form][precision] = <ElementLoop>find_loop(
-                    prefix + loss + suffix, precision
-                )
+@cython.final
+cdef class ElementLossKind:
+    """The loops of a loss that cyact._spec declares."""
+
+    def __init__(self, loss):
+        self.takes_probabilities = loss.target.holds == "probabilities"
+        for form, operation in enumerate(loss_operations(loss)):
+            for weighted, name in enumerate((operation.kernel, f"weighted_{operation.kernel}")):
+                self.loops[weighted][form][0] = <ElementLoop>find_loop(name, SINGLE)
+                self.loops[weighted][form][1] = <ElementLoop>find_loop(name, DOUBLE)
+
+
+KINDS = {loss.name: ElementLossKind(loss) for loss in LOSSES if loss.target.relation == "same"}
+cdef ElementLossKind SQUARED_ERROR = KINDS["squared_error"], LOGISTIC_LOSS = KINDS["logistic_loss"]
 
 
 @cython.final
 @cython.no_gc
 cdef class ElementLoss(Loss):
-    """The squared error, or with a positive_weight the logistic loss."""
+    """A loss with a value for each score."""
 
-    cdef bint logistic
+    cdef ElementLossKind kind
     cdef cnp.ndarray positive_weight
 
     cdef int take(
-        self, cnp.ndarray scores, target, sample_weight, positive_weight, reduction, bint logistic
+        self, ElementLossKind kind, cnp.ndarray scores, target, sample_weight, positive_weight,
+        reduction,
     ) except -1:
         self.choose(reduction)
-        self.logistic, self.weights, self.positive_weight = logistic, ONE, ONE
-        self.has_factors = logistic or sample_weight is not None
+        self.kind, self.weights, self.positive_weight = kind, ONE, ONE
+        self.has_factors = kind.takes_probabilities or sample_weight is not None
         self.target = as_array(target, "target")
         if not same_shape(self.target, scores):
             shape = shape_of(scores)
@@ -58,9 +66,9 @@ cdef class ElementLoss(Loss):
             total = weight * (total / size_of(self.weights)) if total else 0
         if self.mean:
             self.divisor = total
-        if logistic:
+        if kind.takes_probabilities:
             self.target = as_logistic_targets(self.target, self.weights)
-        if logistic and not (type(positive_weight) is float and positive_weight == 1):
+        if not (type(positive_weight) is float and positive_weight == 1):
             self.take_positive_weight(positive_weight, scores)
         return 0
 
@@ -79,17 +87,17 @@ cdef class ElementLoss(Loss):
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores):
         return result_array(None, scores, loss_dtype(scores))
 
-    cdef int keep_apart_from(self, cnp.ndarray gradient) except -1:
-        self.target = apart_from(self.target, gradient, True)
-        self.weights = apart_from(self.weights, gradient, True)
-        self.positive_weight = apart_from(self.positive_weight, gradient, True)
+    cdef int copy_overlapping(self, cnp.ndarray gradient) except -1:
+        self.target = copy_if_overlap(self.target, gradient, True)
+        self.weights = copy_if_overlap(self.weights, gradient, True)
+        self.positive_weight = copy_if_overlap(self.positive_weight, gradient, True)
         return 0
 
     cdef double compute(
         self, cnp.ndarray scores, tuple given, cnp.ndarray losses, cnp.ndarray gradient,
         cnp.ndarray hessian,
     ) except? -1:
-        cdef Precision precision = precision_of(loss_dtype(scores))
+        cdef Precision precision = working_precision(scores)
         target, weights, positive_weight = given
         cdef bint weighted = weights is not ONE or positive_weight is not ONE
         cdef int form = (gradient is not None) + (hessian is not None)
@@ -98,7 +106,7 @@ cdef class ElementLoss(Loss):
                              if weighted else (scores, target, first, second))
         cdef int inputs = len(arrays) - 2
         cdef double scale = self.gradient_scale(precision)
-        cdef ElementLoop* loops = element_loops[self.logistic][weighted][form]
+        cdef ElementLoop* loops = self.kind.loops[weighted][form]
         cdef Kernel kernel = Kernel(loops[<int>precision], precision, inputs,
                                     inputs + 1 + (form > 0), &scale)
         cdef bint may_round = precision == SINGLE and cnp.PyArray_ITEMSIZE(self.target) >= 4
@@ -106,20 +114,20 @@ cdef class ElementLoss(Loss):
 
 
 cdef Loss new_element_loss(
-    cnp.ndarray scores, target, sample_weight, positive_weight, reduction, bint logistic
+    ElementLossKind kind, cnp.ndarray scores, target, sample_weight, positive_weight, reduction
 ):
     cdef ElementLoss loss = ElementLoss.__new__(ElementLoss)
-    loss.take(scores, target, sample_weight, positive_weight, reduction, logistic)
+    loss.take(kind, scores, target, sample_weight, positive_weight, reduction)
     return loss
 
 
 def squared_error(scores, target, sample_weight, reduction, int order, out):
     cdef cnp.ndarray array = as_array(scores, "scores")
-    loss = new_element_loss(array, target, sample_weight, None, reduction, False)
+    loss = new_element_loss(SQUARED_ERROR, array, target, sample_weight, 1.0, reduction)
     return loss.answer(array, order, out)
 
 
 def logistic_loss(scores, target, sample_weight, positive_weight, reduction, int order, out):
     cdef cnp.ndarray array = as_array(scores, "scores")
-    loss = new_element_loss(array, target, sample_weight, positive_weight, reduction, True)
+    loss = new_element_loss(LOGISTIC_LOSS, array, target, sample_weight, positive_weight, reduction)
     return loss.answer(array, order, out)

@@ -21,7 +21,7 @@ cdef class Loss:
     # For each kind of loss to fill in.
     cdef tuple sample_arrays(self)
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores)
-    cdef int keep_apart_from(self, cnp.ndarray gradient) except -1
+    cdef int copy_overlapping(self, cnp.ndarray gradient) except -1
     cdef double compute(
         self, cnp.ndarray scores, tuple given, cnp.ndarray losses, cnp.ndarray gradient,
         cnp.ndarray hessian,

@@ -9,7 +9,7 @@ cimport numpy as cnp
 from libc.float cimport FLT_MAX
 
 from cyact._calls.arguments cimport (
-    apart_from, loss_dtype, new_scalar, precision_of, result_array, returned,
+    copy_if_overlap, loss_dtype, new_scalar, result_array, returned, working_precision,
 )
 from cyact._runtime.isa cimport SINGLE
 from cyact._calls.targets cimport as_weights
@@ -50,7 +50,7 @@ cdef class Loss:
         cdef double total = self.compute(scores, self.sample_arrays(), losses, gradient, None)
         if self.unreduced:
             return returned(losses, None)
-        return new_scalar(self.reduced(total), precision_of(loss_dtype(scores)))
+        return new_scalar(self.reduced(total), working_precision(scores))
 
     cdef object answer(self, cnp.ndarray scores, int order, out):
         # By `order`: the loss, the loss and the gradient, or the gradient and the Hessian.
@@ -58,8 +58,8 @@ cdef class Loss:
             return self.evaluate(scores, None)
         cdef cnp.ndarray gradient = result_array(out, scores, loss_dtype(scores)), hessian
         if out is not None:
-            self.keep_apart_from(gradient)
-            scores = apart_from(scores, gradient, True)
+            self.copy_overlapping(gradient)
+            scores = copy_if_overlap(scores, gradient, True)
         if order == 1:
             return self.evaluate(scores, gradient), returned(gradient, out)
         hessian = result_array(None, scores, gradient.descr)
@@ -73,7 +73,7 @@ cdef class Loss:
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores):
         raise NotImplementedError
 
-    cdef int keep_apart_from(self, cnp.ndarray gradient) except -1:
+    cdef int copy_overlapping(self, cnp.ndarray gradient) except -1:
         raise NotImplementedError
 
     cdef double compute(

@@ -1,6 +1,6 @@
 cimport numpy as cnp
 
-from cyact._engine.maps cimport Kernel
+from cyact._engine.blocks cimport Kernel
 from cyact._kernels.interface cimport ElementLoop
 
 cdef double run_on_arrays(

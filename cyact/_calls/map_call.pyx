@@ -4,132 +4,222 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
+from cpython.ref cimport PyObject
+from libc.string cimport memcpy
 
 from cyact._calls.arguments cimport (
-    apart_from, as_array, as_real, attach, format_of, is_dense, precision_of, promoted_dtype,
-    require_broadcast, result_array, returned, same_shape, scalar_at, shape_of, size_of, view_of,
+    as_array, as_out, as_real, check_out, fill_view, float_dtype, is_python_number, new_array,
+    refuse_broadcast, result_array, scalar_at, shape_tuple, size_of, working_dtype,
 )
+from cyact._engine.iterator cimport (
+    C_ORDER, FLOAT32, FLOAT64, FORMATS, FORTRAN_ORDER, MAX_AXES, ArrayView, Format,
+)
+from cyact._engine.maps cimport MIN_BLOCK, run_map
+from cyact._engine.validator cimport (
+    Domain, broadcast_shape, broadcasts_to, check_parameter, clobbers, promote,
+)
+from cyact._kernels.interface cimport MOST_ARRAYS, MOST_PARAMETERS
 from cyact._runtime.cyact_pool cimport thread_limit
-from cyact._engine.contiguous cimport WORTH_A_VIEW, map_arrays
-from cyact._engine.maps cimport ElementJob, run_elements, run_few, run_packed
-from cyact._runtime.float_mode cimport enter_mode, leave_mode
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop, item_bytes
-from cyact._engine.iterator cimport BFLOAT16, MOST_AXES, ArrayView, Format
-from cyact._engine.validator cimport broadcast_shape
-from cyact._engine.parameters cimport Domain, check_parameter
-from cyact._kernels.interface cimport MOST_ARRAYS, MOST_PARAMETERS, ElementLoop, OfNumbers
 
-from cyact._runtime.isa import LOOPS
+from cyact._engine.validator import DOMAINS
 
 cnp.import_array()
 
-cdef enum:
-    WORTH_RELEASING_THE_GIL = 2048
-
 cdef type SINGLE_TYPE = np.float32, DOUBLE_TYPE = np.float64
 
-DOMAINS = ("real", "positive", "nonnegative", "bound", "ordered")
+
+cdef enum:
+    JOINT = MOST_ARRAYS - 1  # A place for a broadcast shape that no input has.
 
 
-cdef inline bint lie_packed(
-    const Kernel* kernel, tuple arrays, cnp.ndarray full, void** addresses
-) noexcept:
-    cdef int number = cnp.NPY_DOUBLE if kernel.precision == DOUBLE else cnp.NPY_FLOAT, k
-    for k in range(kernel.arrays):
-        array = arrays[k]
-        if array is None:
-            addresses[k] = NULL
-        elif is_dense(array, number) and same_shape(<cnp.ndarray>array, full):
-            addresses[k] = (<cnp.ndarray>array).data
-        else:
-            return False
-    return True
+cdef struct Arrays:  # A call's inputs, and then its outputs.
+    ArrayView views[<int>MOST_ARRAYS]
+    PyObject* owners[<int>MOST_ARRAYS]  # NULL for a number, which needs no array...
+    double numbers[<int>MOST_ARRAYS]  # ...since it lies here.
+
+
+cdef inline double run_on_views(
+    const Kernel* kernel, const ArrayView* views, const ArrayView* full, ElementLoop wide_loop
+) except? -1:
+    if full.size < MIN_BLOCK:
+        return run_map(kernel, views, full, 1, wide_loop)
+    with nogil:
+        return run_map(kernel, views, full, thread_limit(), wide_loop)
 
 
 cdef double run_on_arrays(
     Kernel kernel, tuple arrays, cnp.ndarray full, ElementLoop wide_loop=NULL
 ) except? -1:
     # `arrays` broadcast to `full`. Returns the sum of the output that is None, if there is one.
-    cdef ElementJob job
-    cdef void* addresses[<int>MOST_ARRAYS]
-    cdef double total = 0
-    cdef int ndim = full.ndim, k
-    cdef const Py_ssize_t* shape = <Py_ssize_t*>full.shape
-    cdef Py_ssize_t n = size_of(full)
-    if n < WORTH_RELEASING_THE_GIL and lie_packed(&kernel, arrays, full, addresses):
-        return run_few(&kernel, addresses, n)
-    job.kernel, job.wide_loop = kernel, wide_loop
+    cdef ArrayView[<int>MOST_ARRAYS] views
+    cdef ArrayView whole
+    cdef int k
+    whole.ndim, whole.shape, whole.size = full.ndim, <Py_ssize_t*>full.shape, size_of(full)
     for k in range(kernel.arrays):
-        job.operands[k].data = NULL
+        views[k].data = NULL
         if arrays[k] is not None:
-            attach(&job.operands[k], <cnp.ndarray>arrays[k], ndim, kernel.precision,
-                   k >= kernel.inputs)
-    if n < WORTH_RELEASING_THE_GIL:
-        run_elements(&job, ndim, shape, 1, &total)
+            fill_view(&views[k], <cnp.ndarray>arrays[k])
+    return run_on_views(&kernel, &views[0], &whole, wide_loop)
+
+
+cdef inline void place_array(Arrays* arrays, int k, cnp.ndarray array) noexcept:
+    arrays.owners[k] = <PyObject*>array
+    fill_view(&arrays.views[k], array)
+
+
+cdef inline void place_number(Arrays* arrays, int k, Format format) noexcept:
+    arrays.owners[k] = NULL
+    arrays.views[k] = ArrayView(
+        <char*>&arrays.numbers[k], format, <int>item_bytes(<Precision>format), False,
+        C_ORDER | FORTRAN_ORDER, 0, 1, NULL, NULL,
+    )
+
+
+cdef inline list place_copy(Arrays* arrays, int k, cnp.ndarray array, list copies):
+    # Returns the copies with this one, to keep them alive. Most calls never make the list.
+    place_array(arrays, k, array)
+    return [array, copies]
+
+
+cdef inline place_output(Arrays* arrays, int k, out, int lead, cnp.dtype dtype, Format format):
+    # Returns its array, or None if the result is a number. `lead` gives the shape and the layout.
+    cdef const ArrayView* full = &arrays.views[lead]
+    if out is not None:
+        place_array(arrays, k, as_out(out))
+        check_out(&arrays.views[k], full.ndim, full.shape)
+    elif full.ndim:
+        out = (new_array(full.ndim, full.shape, dtype) if full.orders & C_ORDER
+               else result_array(None, <cnp.ndarray>arrays.owners[lead], dtype))
+        place_array(arrays, k, <cnp.ndarray>out)
     else:
-        with nogil:
-            run_elements(&job, ndim, shape, thread_limit(), &total)
-    return total
+        place_number(arrays, k, format)
+    return out
 
 
-cdef inline bint is_same_or_apart(cnp.ndarray a, cnp.ndarray b, Py_ssize_t size) noexcept:
-    return a.data == b.data or a.data + size <= b.data or b.data + size <= a.data
-
-
-cdef inline bint is_like(other, cnp.ndarray x) noexcept:
-    # A plain array with the shape and the type of x, and contiguous in the same order.
-    if not cnp.PyArray_CheckExact(other):
-        return False
-    cdef cnp.ndarray array = <cnp.ndarray>other
-    return (cnp.PyArray_TYPE(array) == cnp.PyArray_TYPE(x) and cnp.PyArray_ISBEHAVED_RO(array)
-            and cnp.PyArray_FLAGS(array) & cnp.PyArray_FLAGS(x)
-            & (cnp.NPY_ARRAY_C_CONTIGUOUS | cnp.NPY_ARRAY_F_CONTIGUOUS)
-            and (array is x or same_shape(array, x)))
-
-
-cdef inline bint is_number(value) noexcept:
-    return (type(value) is float or type(value) is int or type(value) is SINGLE_TYPE
-            or type(value) is DOUBLE_TYPE)
-
-
-cdef inline int put_number(value, str name, Precision precision, void* place) except -1:
-    if precision == DOUBLE:
-        (<double*>place)[0] = as_real(value, name) if type(value) is int else value
-    elif type(value) is SINGLE_TYPE:
-        cnp.PyArray_ScalarAsCtype(value, place)
-    else:
-        (<float*>place)[0] = <float>as_real(value, name)
-    return 0
+cdef inline double number_of(value, str name) except? -1:
+    cdef float single
+    if type(value) is SINGLE_TYPE:
+        cnp.PyArray_ScalarAsCtype(value, &single)
+        return single
+    return as_real(value, name) if type(value) is int else value
 
 
 @cython.final
 cdef class Elementwise:
-    """An element loop, with the names of its inputs and the table's rows for its parameters.
+    """An element loop, with the names of its inputs and the declarations of its parameters.
 
     The first `leading` inputs broadcast together to the result's shape. The rest broadcast to it.
+    The last `array_parameters` of them have no say in its dtype.
     """
 
     cdef ElementLoop loops[4]
-    cdef OfNumbers of_numbers[2]  # NULL for a gate.
-    cdef tuple inputs, encoded_names
+    cdef tuple names, encoded_names
     cdef readonly tuple parameter_names, defaults
     cdef Domain domains[<int>MOST_PARAMETERS]
     cdef double usual[<int>MOST_PARAMETERS]
-    cdef int leading, promoting, outputs
+    cdef int inputs, leading, promoting, outputs
 
-    def __init__(self, str name, tuple inputs, tuple parameters=(), leading=1, outputs=1):
+    def __init__(
+        self, str name, tuple inputs, tuple parameters=(), leading=1, outputs=1, array_parameters=0
+    ):
         for precision in range(4):
             self.loops[precision] = <ElementLoop>find_loop(name, <Precision>precision)
-        for precision in range(2 if f"{name}_of_numbers" in LOOPS else 0):
-            self.of_numbers[precision] = <OfNumbers>find_loop(f"{name}_of_numbers",
-                                                              <Precision>precision)
-        self.inputs, self.leading, self.outputs = inputs, leading, outputs
-        self.promoting = len(inputs) - ("alpha" in inputs)  # Parameters never change the dtype.
+        self.names, self.inputs, self.leading, self.outputs = inputs, len(inputs), leading, outputs
+        self.promoting = self.inputs - array_parameters
         self.parameter_names = tuple([parameter.name for parameter in parameters])
         self.defaults = tuple([parameter.default for parameter in parameters])
         self.encoded_names = tuple([parameter.name.encode() for parameter in parameters])
         for k, parameter in enumerate(parameters):
-            self.domains[k], self.usual[k] = DOMAINS.index(parameter.domain), parameter.default
+            self.domains[k], self.usual[k] = DOMAINS[parameter.domain], parameter.default
+
+    def unary(self, x, out, tuple parameters, /):
+        cdef PyObject* given[2]
+        given[0], given[1] = <PyObject*>x, <PyObject*>out
+        return self.call(given, 1, 1, parameters)
+
+    def binary(self, x, second, out, tuple parameters, /):
+        cdef PyObject* given[3]
+        given[0], given[1], given[2] = <PyObject*>x, <PyObject*>second, <PyObject*>out
+        return self.call(given, 2, 1, parameters)
+
+    def general(self, tuple values, tuple outs, tuple parameters):
+        """Any inputs. There is one entry in `outs`, and in the result, for each output."""
+        cdef PyObject* given[<int>MOST_ARRAYS]
+        cdef tuple both = values + outs
+        cdef int k
+        for k in range(self.inputs + self.outputs):
+            given[k] = <PyObject*>both[k]
+        results = self.call(given, self.inputs, self.outputs, parameters)
+        return results if self.outputs == 2 else (results,)
+
+    cdef inline call(self, PyObject** given, int inputs, int outputs, tuple given_parameters):
+        # `given` has the inputs, and then `out` or None for each output. Where their numbers are
+        # constants, the compiler unrolls the loops over them.
+        cdef Arrays arrays
+        cdef list copies = None
+        cdef Format format = FORMATS
+        cdef int typed = 0, output, k
+        for k in range(inputs):
+            value = <object>given[k]
+            if cnp.PyArray_CheckExact(value):
+                place_array(&arrays, k, <cnp.ndarray>value)
+                if arrays.views[k].format == FORMATS:
+                    as_array(value, self.names[k])  # Which says what is wrong with it.
+            elif is_python_number(value):
+                arrays.owners[k] = NULL
+                continue
+            elif type(value) is SINGLE_TYPE or type(value) is DOUBLE_TYPE:
+                place_number(&arrays, k, FLOAT32 if type(value) is SINGLE_TYPE else FLOAT64)
+            else:
+                copies = place_copy(&arrays, k, as_array(value, self.names[k]), copies)
+            if k < self.promoting:
+                format, typed = promote(format, arrays.views[k].format), k
+
+        format = FLOAT64 if format == FORMATS else format
+        cdef Precision precision = DOUBLE if format == FLOAT64 else SINGLE
+        cdef cnp.dtype dtype = (working_dtype(precision) if format <= FLOAT64
+                                else float_dtype(<cnp.ndarray>arrays.owners[typed]))
+        for k in range(inputs):
+            if not arrays.owners[k]:
+                self.read_number(&arrays, k, <object>given[k], precision)
+        cdef double[<int>MOST_PARAMETERS] parameters
+        cdef bint usual = self.read_parameters(precision, given_parameters, parameters)
+
+        cdef Py_ssize_t[<int>MAX_AXES] shape
+        cdef int lead = 0 if self.leading == 1 else self.broadcast_pair(&arrays, shape)
+        cdef const ArrayView* full = &arrays.views[lead]
+        for k in range(self.leading, inputs):
+            if not broadcasts_to(&arrays.views[k], full.ndim, full.shape):
+                refuse_broadcast(&arrays.views[k], self.names[k], full)
+        first = place_output(&arrays, inputs, <object>given[inputs], lead, dtype, format)
+        if outputs == 2:
+            second = place_output(&arrays, inputs + 1, <object>given[inputs + 1], lead, dtype,
+                                  format)
+        for output in range(inputs, inputs + outputs):
+            for k in range(inputs if <object>given[output] is not None else 0):
+                if clobbers(&arrays.views[output], &arrays.views[k], True):
+                    copies = place_copy(&arrays, k, (<object>arrays.owners[k]).copy("K"), copies)
+
+        if format > FLOAT64 and usual and self.takes_as_stored(&arrays, format):
+            precision = <Precision>format
+        cdef Kernel kernel = Kernel(self.loops[<int>precision], precision, inputs,
+                                    inputs + outputs, &parameters[0])
+        run_on_views(&kernel, arrays.views, full, NULL)
+        if first is None:
+            first = scalar_at(&arrays.numbers[inputs], dtype)
+        if outputs == 1:
+            return first
+        return first, scalar_at(&arrays.numbers[inputs + 1], dtype) if second is None else second
+
+    cdef inline int read_number(self, Arrays* arrays, int k, value, Precision precision) except -1:
+        cdef double number = number_of(value, <str>self.names[k])
+        cdef float single = <float>number
+        place_number(arrays, k, <Format>precision)
+        arrays.numbers[k] = number
+        if precision == SINGLE:
+            memcpy(&arrays.numbers[k], &single, sizeof(single))
+        return 0
 
     cdef inline bint read_parameters(
         self, Precision precision, tuple given, double* parameters
@@ -145,105 +235,30 @@ cdef class Elementwise:
                                 parameters[k - 1] if k else 0, precision)
         return usual
 
-    cdef inline Kernel kernel(self, Precision precision, const double* parameters) noexcept:
-        return Kernel(self.loops[<int>precision], precision, len(self.inputs),
-                      len(self.inputs) + self.outputs, parameters)
-
-    def unary(self, x, out, tuple parameters):
-        result = self.on_usual(x, x, out, parameters)
-        return self.general((x,), (out,), parameters)[0] if result is None else result
-
-    def binary(self, x, second, out, tuple parameters):
-        result = self.on_usual(x, second, out, parameters)
-        return self.general((x, second), (out,), parameters)[0] if result is None else result
-
-    cdef inline on_usual(self, first, other, out, tuple given):
-        # The usual calls skip most of the checks. Returns None for any other.
-        if cnp.PyArray_CheckExact(first):
-            return self.on_dense(<cnp.ndarray>first, other, out, given)
-        if out is None and self.of_numbers[0] != NULL and is_number(first) and is_number(other):
-            return self.on_numbers(first, other, given)
-        return None
-
-    cdef on_numbers(self, first, other, tuple given):
-        cdef bint single = ((type(first) is SINGLE_TYPE or type(other) is SINGLE_TYPE)
-                            and type(first) is not DOUBLE_TYPE and type(other) is not DOUBLE_TYPE)
-        cdef Precision precision = SINGLE if single else DOUBLE
-        cdef double[<int>MOST_PARAMETERS] parameters
-        cdef double[2] numbers
-        put_number(first, <str>self.inputs[0], precision, &numbers[0])
-        if len(self.inputs) == 2:
-            put_number(other, <str>self.inputs[1], precision,
-                       <char*>&numbers[0] + item_bytes(precision))
-        self.read_parameters(precision, given, parameters)
-        cdef unsigned mode = enter_mode(True)
-        self.of_numbers[<int>precision](&numbers[0], parameters)
-        leave_mode(mode)
-        return scalar_at(&numbers[0], precision)
-
-    cdef on_dense(self, cnp.ndarray x, other, out, tuple given):
-        # Contiguous arrays of one shape, order and float type.
-        cdef Format format = format_of(x.descr)
-        if format > BFLOAT16 or not (is_like(x, x) and (other is x or is_like(other, x))
-                                     and (out is None or is_like(out, x))):
-            return None
-
-        cdef cnp.ndarray second = <cnp.ndarray>other
-        cdef double[<int>MOST_PARAMETERS] parameters
-        cdef bint usual = self.read_parameters(precision_of(x.descr), given, parameters)
-        cdef Precision precision = <Precision>format
-        if precision > DOUBLE and (self.loops[<int>precision] == NULL or not usual):
-            return None
-        cdef Kernel kernel = self.kernel(precision, parameters)
-        cdef cnp.ndarray result = result_array(out, x, x.descr)
-        cdef Py_ssize_t n = size_of(x), size = n * item_bytes(precision)
-        if not (is_same_or_apart(x, result, size) and is_same_or_apart(second, result, size)):
-            return None
-        cdef void* arrays[3]
-        arrays[0], arrays[1] = x.data, second.data
-        arrays[kernel.inputs] = result.data
-        if n < WORTH_RELEASING_THE_GIL:
-            run_packed(&kernel, arrays, n, 1)
-        elif n < WORTH_A_VIEW or precision > DOUBLE:
-            with nogil:
-                run_packed(&kernel, arrays, n, thread_limit())
-        else:
-            map_arrays(&kernel, x, second if kernel.inputs == 2 else None, result)
-        return returned(result, out)
-
-    cpdef list general(self, tuple values, tuple outs, tuple given):
-        """Any inputs. There is one entry in `outs`, and in the result, for each output."""
-        cdef Py_ssize_t inputs = len(values), k
-        cdef list arrays = [as_array(values[k], self.inputs[k]) for k in range(inputs)]
-        cdef cnp.dtype dtype = promoted_dtype(values, arrays, self.promoting)
-        cdef double[<int>MOST_PARAMETERS] parameters
-        cdef bint usual = self.read_parameters(precision_of(dtype), given, parameters)
-        cdef cnp.ndarray full = arrays[0], result
-        if self.leading == 2 and not same_shape(full, arrays[1]):
-            full = self.broadcast_pair(full, arrays[1])
-        for k in range(self.leading, inputs):
-            require_broadcast(arrays[k], self.inputs[k], full)
-        for out in outs:
-            result = result_array(out, full, dtype)
-            for k in range(inputs if out is not None else 0):
-                arrays[k] = apart_from(arrays[k], result, True)
-            arrays.append(result)
-        cdef Precision precision = <Precision>format_of(dtype)
-        if precision > DOUBLE and not (usual and self.loops[<int>precision] != NULL and all(
-            [format_of((<cnp.ndarray>array).descr) == <Format>precision for array in arrays]
-        )):
-            precision = SINGLE
-        run_on_arrays(self.kernel(precision, parameters), tuple(arrays), full)
-        return [returned(arrays[inputs + k], outs[k]) for k in range(len(outs))]
-
-    cdef cnp.ndarray broadcast_pair(self, cnp.ndarray first, cnp.ndarray second):
-        cdef ArrayView view = view_of(first), other = view_of(second)
-        cdef Py_ssize_t[<int>MOST_AXES] lengths
-        cdef int ndim = broadcast_shape(&view, &other, lengths)
-        if ndim < 0:
+    cdef int broadcast_pair(self, Arrays* arrays, Py_ssize_t* shape) except -1:
+        # Returns the place of a view with the shape that the first two inputs broadcast to.
+        cdef ArrayView* views = arrays.views
+        cdef ArrayView* joint = &views[<int>JOINT]
+        cdef int k
+        for k in range(2):
+            if broadcasts_to(&views[1 - k], views[k].ndim, views[k].shape):
+                return k
+        joint.ndim = broadcast_shape(&views[0], &views[1], shape)
+        if joint.ndim < 0:
             raise ValueError(
-                f"{self.inputs[0]} has shape {shape_of(first)} and {self.inputs[1]} has shape "
-                f"{shape_of(second)}, which do not broadcast together"
+                f"{self.names[0]} has shape {shape_tuple(views[0].ndim, views[0].shape)} and "
+                f"{self.names[1]} has shape {shape_tuple(views[1].ndim, views[1].shape)}, "
+                "which do not broadcast together"
             )
-        shape = tuple([lengths[axis] for axis in range(ndim)])
-        return np.broadcast_to(second if shape_of(second) == shape else first, shape)
+        joint.shape, joint.orders, joint.size = shape, C_ORDER, 1
+        for k in range(joint.ndim):
+            joint.size *= shape[k]
+        return JOINT
+
+    cdef bint takes_as_stored(self, const Arrays* arrays, Format half) noexcept:
+        # Whether a loop converts as it goes, which spares the buffers.
+        cdef bint fits = self.loops[<int>half] != NULL
+        cdef int k
+        for k in range(self.inputs + self.outputs):
+            fits &= arrays.views[k].format == half
+        return fits

@@ -10,11 +10,10 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, isnan
 
 from cyact._calls.arguments cimport (
-    as_array, is_dense, loss_dtype, new_scalar, precision_of, result_array, shape_of, size_of,
+    as_array, is_dense, new_scalar, precision_of, promoted_dtype, result_array, shape_of, size_of,
     working_dtype,
 )
 from cyact._calls.columns cimport add_to_rows, add_up_rows
-from cyact._runtime.isa cimport Precision
 from cyact._calls.loss cimport Loss
 from cyact._calls.samples cimport checked_loss, copied_bytes, part, rows_of
 from cyact._calls.targets cimport total_within
@@ -106,8 +105,8 @@ cdef class OutputLayer:
             )
         self.samples, self.outputs = shape_of(self.hidden)[:last], self.weights.shape[0]
         self.count = cnp.PyArray_MultiplyList(self.hidden.shape, last)
-        self.dtype = working_dtype(<Precision>(precision_of(loss_dtype(self.hidden))
-                                               | precision_of(loss_dtype(self.weights))))
+        dtype = promoted_dtype((hidden, weights), [self.hidden, self.weights])
+        self.dtype = working_dtype(precision_of(dtype))
         if bias is not None:
             self.bias = as_array(bias, "bias")
             if self.bias.ndim != 1 or self.bias.shape[0] != self.outputs:

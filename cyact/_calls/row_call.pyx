@@ -4,18 +4,18 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, isnan
+from libc.math cimport isnan
 
 from cyact._calls.arguments cimport (
-    apart_from, as_array, as_axes, as_real, attach, attach_per_row, checked_out, float_dtype,
-    is_dense, precision_of, promoted_dtype, require_broadcast, result_array, returned, same_shape,
-    size_of, working_dtype,
+    as_array, as_axes, as_real, attach, attach_per_row, checked_out, copy_if_overlap, float_dtype,
+    new_array, precision_of, promoted_dtype, require_broadcast, result_array, returned, size_of,
+    working_dtype,
 )
 from cyact._calls.targets cimport total_within
 from cyact._runtime.cyact_pool cimport thread_limit
-from cyact._engine.contiguous cimport WORTH_A_VIEW, map_matrices
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
-from cyact._engine.iterator cimport MOST_AXES
+from cyact._engine.iterator cimport MAX_AXES
+from cyact._engine.validator cimport check_temperature, reduced_shape
 from cyact._engine.rows cimport run_rows, set_temperature, start_rows
 from cyact._engine.tiles cimport MASKED, ROW_RESULTS, ROW_WEIGHTS
 from cyact._kernels.interface cimport FILTER, FIRST, RESULT, SECOND, RowLoops
@@ -26,16 +26,12 @@ cnp.import_array()
 cdef cnp.ndarray one_per_row(
     cnp.ndarray full, unsigned long long axes, bint keepdims, cnp.dtype dtype, out
 ):
-    cdef cnp.npy_intp[<int>MOST_AXES] shape
-    cdef int ndim = 0, axis
-    for axis in range(full.ndim):
-        if keepdims or not axes >> axis & 1:
-            shape[ndim] = 1 if axes >> axis & 1 else full.shape[axis]
-            ndim += 1
+    cdef Py_ssize_t[<int>MAX_AXES] shape
+    cdef int ndim = reduced_shape(full.ndim, <Py_ssize_t*>full.shape, axes, keepdims, shape)
     if out is not None:
         return checked_out(out, ndim, shape)
     if ndim < 2 or cnp.PyArray_IS_C_CONTIGUOUS(full) or not size_of(full):
-        return cnp.PyArray_EMPTY(ndim, shape, dtype.type_num, False)
+        return new_array(ndim, shape, dtype)
     first = slice(1) if keepdims else 0  # The rows' first entries give the order of the axes.
     index = tuple([first if axes >> axis & 1 else slice(None) for axis in range(full.ndim)])
     return result_array(None, full[index], dtype)
@@ -76,13 +72,6 @@ cdef cnp.ndarray as_mask(where, cnp.ndarray x):
     return mask
 
 
-cdef double as_temperature(value) except -1:
-    cdef double temperature = as_real(value, "temperature")
-    if not 0 < temperature < INFINITY:
-        raise ValueError(f"temperature must be positive and finite; got {value!r}")
-    return temperature
-
-
 @cython.final
 cdef class Rowwise:
     """A row operation, with the name of its first argument."""
@@ -103,28 +92,21 @@ cdef class Rowwise:
         cdef cnp.ndarray first = as_array(y, self.first_name), second = as_array(grad, "grad")
         require_broadcast(second, "grad", first)
         dtype = (float_dtype(first) if first.descr is second.descr
-                 else promoted_dtype((y, grad), [first, second], 2))
+                 else promoted_dtype((y, grad), [first, second]))
         return self.map(first, second, dtype, axis, where, temperature, out)
 
     cdef map(self, cnp.ndarray x, cnp.ndarray grad, cnp.dtype dtype, axis, where, given, out):
         cdef Precision precision = precision_of(dtype)
         cdef unsigned long long axes = as_axes(axis, x.ndim)
-        cdef double temperature = as_temperature(given)
+        cdef double temperature = as_real(given, "temperature")
+        check_temperature(temperature)
         cdef cnp.ndarray mask = None if where is None else as_mask(where, x)
         cdef cnp.ndarray result = result_array(out, x, dtype)
-        cdef int number = cnp.NPY_DOUBLE if precision == DOUBLE else cnp.NPY_FLOAT
         cdef RowJob job
         if out is not None:
-            x = apart_from(x, result, True)
-            grad = grad if grad is None else apart_from(grad, result, True)
-            mask = mask if mask is None else apart_from(mask, result, False)
-
-        if (size_of(x) >= WORTH_A_VIEW and axes == 1ULL << (x.ndim - 1)
-                and mask is None and temperature == 1
-                and is_dense(x, number) and is_dense(result, number)
-                and (grad is None or is_dense(grad, number) and same_shape(x, grad))):
-            map_matrices(self.loops[<int>precision], x, grad, result)
-            return result
+            x = copy_if_overlap(x, result, True)
+            grad = grad if grad is None else copy_if_overlap(grad, result, True)
+            mask = mask if mask is None else copy_if_overlap(mask, result, False)
 
         self.start(&job, x, grad, mask, precision)
         set_temperature(&job, temperature)
@@ -141,8 +123,8 @@ cdef class Rowwise:
         cdef cnp.ndarray result = one_per_row(array, axes, keepdims, dtype, out)
         cdef RowJob job
         if out is not None:
-            array = apart_from(array, result, False)
-            mask = mask if mask is None else apart_from(mask, result, False)
+            array = copy_if_overlap(array, result, False)
+            mask = mask if mask is None else copy_if_overlap(mask, result, False)
         self.start(&job, array, None, mask, precision)
         attach_per_row(&job.operands[<int>ROW_RESULTS], result, array, axes, precision, True)
         run_on_rows(&job, array, axes, NULL)
@@ -154,7 +136,7 @@ cdef class Rowwise:
         cdef cnp.ndarray full = arrays[0]
         require_broadcast(arrays[1], "grad", full)
         require_broadcast(alpha, "alpha", full)
-        cdef cnp.dtype dtype = promoted_dtype((x, grad), arrays, 2)
+        cdef cnp.dtype dtype = promoted_dtype((x, grad), arrays)
         cdef Precision precision = precision_of(dtype)
         cdef cnp.ndarray for_x = result_array(None, full, dtype)
         cdef cnp.ndarray for_alpha = result_array(None, alpha, working_dtype(precision))

@@ -9,23 +9,23 @@ cimport numpy as cnp
 from cyact._calls.arguments cimport as_array, shape_of
 from cyact._calls.cross_entropy cimport new_cross_entropy
 from cyact._calls.element_loss cimport new_element_loss
-from cyact._engine.iterator cimport MOST_AXES
+from cyact._engine.iterator cimport MAX_AXES
+
+from cyact._calls.element_loss import KINDS
+from cyact._spec import AXIS, LOSSES
 
 cnp.import_array()
 
 cdef const char* NOTHING = ""
-cdef dict OPTIONS = {
-    "squared_error": {"sample_weight": None},
-    "logistic_loss": {"sample_weight": None, "positive_weight": 1.0},
-    "cross_entropy": {
-        "sample_weight": None, "class_weight": None, "ignore_index": -100, "label_smoothing": 0.0,
-    },
+cdef dict OPTIONS = {  # Here the classes always lie along the last axis.
+    loss.name: {option.name: option.default for option in loss.options if option != AXIS}
+    for loss in LOSSES
 }
 
 
 cdef cnp.ndarray stand_in(tuple shape):
     # An array with the shape of the scores, which takes no memory and is never read.
-    cdef cnp.npy_intp[<int>MOST_AXES] lengths
+    cdef cnp.npy_intp[<int>MAX_AXES] lengths
     for axis, length in enumerate(shape):
         lengths[axis] = length
     return cnp.PyArray_SimpleNewFromData(len(shape), lengths, cnp.NPY_BOOL, <void*>NOTHING)
@@ -43,7 +43,8 @@ cdef Loss checked_loss(name, tuple samples, Py_ssize_t outputs, target, reductio
                 f"it takes {', '.join(options)}"
             )
         options = options | given
-    if name == "cross_entropy":
+    kind = KINDS.get(name)
+    if kind is None:
         return new_cross_entropy(
             stand_in(shape), target, -1, options["sample_weight"], options["class_weight"],
             options["ignore_index"], options["label_smoothing"], reduction,
@@ -52,9 +53,8 @@ cdef Loss checked_loss(name, tuple samples, Py_ssize_t outputs, target, reductio
     target = as_array(target, "target")
     if outputs == 1 and shape_of(target) == samples:
         target = target[..., None]
-    cdef Loss loss = new_element_loss(stand_in(shape), target, options["sample_weight"],
-                                      options.get("positive_weight"), reduction,
-                                      name == "logistic_loss")
+    cdef Loss loss = new_element_loss(kind, stand_in(shape), target, options["sample_weight"],
+                                      options.get("positive_weight", 1.0), reduction)
     if loss.mean and outputs:  # A sample's loss sums over its outputs.
         loss.divisor /= outputs
     return loss

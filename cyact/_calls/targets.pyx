@@ -8,18 +8,21 @@ from libc.math cimport isnan
 from libc.stdint cimport int64_t
 
 from cyact._calls.arguments cimport (
-    as_array, float_dtype, format_of, is_dense, precision_of, shape_of, size_of, view_of,
+    as_array, fill_view, format_of, is_dense, shape_of, size_of, working_precision,
 )
-from cyact._engine.maps cimport Kernel, checking_within
+from cyact._engine.blocks cimport Kernel
 from cyact._calls.map_call cimport run_on_arrays
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
-from cyact._engine.iterator cimport BFLOAT16, FLOAT16, FLOAT32, MOST_AXES, ArrayView
-from cyact._engine.validator cimport broadcasts_to, probability_slack
+from cyact._engine.iterator cimport FLOAT64, FORMATS, MAX_AXES, ArrayView
+from cyact._engine.validator cimport REAL, broadcasts_to, domain_range, probability_slack, promote
 from cyact._kernels.interface cimport CountLabels, ElementLoop, Labelling
 
 cnp.import_array()
 
 ONE = np.ones((), np.float32)
+cdef ElementLoop[2] within = [
+    <ElementLoop>find_loop("within", SINGLE), <ElementLoop>find_loop("within", DOUBLE)
+]
 cdef ElementLoop product = <ElementLoop>find_loop("product", DOUBLE)
 cdef ElementLoop counted_labels = <ElementLoop>find_loop("labels", DOUBLE)
 cdef CountLabels count_int64 = <CountLabels>find_loop("count_labels", SINGLE)
@@ -34,10 +37,11 @@ cdef bint same_samples(tuple shape, tuple other) except -1:
 
 cdef double total_within(cnp.ndarray values, double low, double high) except? -1:
     # The sum of the magnitudes, or NaN if any value is outside the bounds.
-    cdef Precision precision = precision_of(float_dtype(values))
+    cdef Precision precision = working_precision(values)
     cdef double largest = FLT_MAX if precision == SINGLE else DBL_MAX
     cdef double[2] bounds = [max(low, -largest), min(high, largest)]
-    return run_on_arrays(checking_within(precision, &bounds[0]), (values, None), values)
+    cdef Kernel kernel = Kernel(within[<int>precision], precision, 1, 2, &bounds[0])
+    return run_on_arrays(kernel, (values, None), values)
 
 
 cdef double total_of_products(tuple factors, cnp.ndarray full) except? -1:
@@ -170,7 +174,7 @@ cdef int refuse_weights(cnp.ndarray weights, str name, bint may_be_negative) exc
 cdef cnp.ndarray per_sample(cnp.ndarray weights, tuple shape):
     # Sample weights with the axes of `shape`, that of the unreduced loss. They lie along the first.
     cdef tuple given = shape_of(weights)
-    cdef Py_ssize_t[<int>MOST_AXES] lengths
+    cdef Py_ssize_t[<int>MAX_AXES] lengths
     if given == shape:
         return weights
     if len(given) < len(shape):
@@ -179,7 +183,8 @@ cdef cnp.ndarray per_sample(cnp.ndarray weights, tuple shape):
         weights = weights.reshape(shape)
     for axis, length in enumerate(shape):
         lengths[axis] = length
-    cdef ArrayView view = view_of(weights)
+    cdef ArrayView view
+    fill_view(&view, weights)
     if not broadcasts_to(&view, <int>len(shape), lengths):
         raise ValueError(
             f"sample_weight has shape {given}, which does not broadcast to the shape of the "
@@ -190,7 +195,8 @@ cdef cnp.ndarray per_sample(cnp.ndarray weights, tuple shape):
 
 def require_finite(cnp.ndarray values, str name, cnp.dtype dtype):
     """Refuse values that are not finite in the precision that this dtype is computed in."""
-    cdef double largest = FLT_MAX if format_of(dtype) in (FLOAT32, FLOAT16, BFLOAT16) else DBL_MAX
+    cdef Precision precision = DOUBLE if promote(FORMATS, format_of(dtype)) == FLOAT64 else SINGLE
+    largest = domain_range(REAL, precision)[1]
     if isnan(total_within(values, -largest, largest)):
         fault = first_fault(values, lambda given: abs(given) <= largest)
         raise ValueError(f"{name} must be finite in the working precision, but holds {fault}")

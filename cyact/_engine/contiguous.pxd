@@ -1,7 +1,6 @@
-cimport numpy as cnp
 from libc.stdint cimport int64_t
 
-from cyact._engine.maps cimport Kernel
+from cyact._engine.blocks cimport Kernel
 from cyact._runtime.isa cimport Precision
 from cyact._kernels.interface cimport RowLoops
 
@@ -21,16 +20,6 @@ cdef struct DenseRows:  # C-contiguous matrices in the working precision. Most m
 cdef int run_dense_rows(
     const RowLoops* loops, Precision precision, DenseRows arrays, int threads, double* total
 ) except -1 nogil
-
-# These take contiguous arrays in the working precision. `second` may be None.
-cdef int map_arrays(
-    const Kernel* kernel, cnp.ndarray x, cnp.ndarray second, cnp.ndarray out
-) except -1
-cdef int map_matrices(
-    const RowLoops* loops, cnp.ndarray x, cnp.ndarray second, cnp.ndarray out
-) except -1
-
-
-cdef enum:
-    # From here on a call goes through memoryviews. Below, acquiring them would slow a cheap loop.
-    WORTH_A_VIEW = 262144
+cdef double run_contiguous(
+    const Kernel* kernel, void** arrays, Py_ssize_t n, int threads
+) except? -1 nogil

@@ -1,17 +1,112 @@
-"""Entry points for contiguous float32 and float64 data: typed memoryviews, or pointers."""
+"""Walks contiguous arrays of the type that a loop takes, in blocks that threads share."""
 
-cimport numpy as cnp
-from cython cimport floating
+from cython cimport view
+from libc.stdint cimport uint16_t
 
-from cyact._runtime.cyact_pool cimport thread_limit
-from cyact._engine.maps cimport run_packed
-from cyact._runtime.isa cimport DOUBLE, SINGLE
-from cyact._engine.iterator cimport INT64, Format, Operand, describe
+from cyact._engine.blocks cimport apply, is_in_place, new_totals, sum_and_free
+from cyact._engine.iterator cimport (
+    INT64, MAX_TASK, Format, Operand, ceil_divide, describe, task_size,
+)
 from cyact._engine.rows cimport run_rows, start_rows
 from cyact._engine.tiles cimport LABELS, ROW_RESULTS, RowJob
-from cyact._kernels.interface cimport FIRST, HESSIAN, RESULT, SECOND
+from cyact._kernels.interface cimport FIRST, HESSIAN, MOST_ARRAYS, RESULT, SECOND
+from cyact._runtime.cyact_pool cimport Queue, next_task, share_work
+from cyact._runtime.float_mode cimport enter_mode, leave_mode
+from cyact._runtime.isa cimport DOUBLE, SINGLE, STORED_BFLOAT16, item_bytes
+from cyact._runtime.streaming cimport finish_streaming, is_worth_streaming
 
-cnp.import_array()
+ctypedef fused stored:
+    float
+    double
+    uint16_t  # Either half type.
+
+# These own nothing, so copies of them need no reference counting.
+cdef float[::view.indirect_contiguous, ::1] NO_FLOATS
+cdef double[::view.indirect_contiguous, ::1] NO_DOUBLES
+cdef uint16_t[::view.indirect_contiguous, ::1] NO_HALVES
+
+
+cdef struct ContiguousJob:
+    const Kernel* kernel
+    void** arrays
+    Py_ssize_t n
+    Py_ssize_t head  # The first block also takes this many elements before it.
+    Py_ssize_t block
+    bint streaming
+    double* totals  # One for each block, or NULL.
+
+
+cdef inline void walk_blocks(
+    const ContiguousJob* job, stored[::view.indirect_contiguous, ::1] arrays, Queue* queue
+) noexcept nogil:
+    # arrays[k, i] is element i of array k. Every thread runs this loop, on the blocks that it wins.
+    cdef void* block[<int>MOST_ARRAYS]
+    cdef Py_ssize_t index, start, k
+    cdef double total
+    while (index := next_task(queue)) >= 0:
+        start = job.head + index * job.block
+        if index == 0 and start:
+            apply(job.kernel, job.arrays, start, False)
+        for k in range(arrays.shape[0]):
+            block[k] = &arrays[k, start] if job.arrays[k] else NULL
+        total = apply(job.kernel, block, min(job.block, arrays.shape[1] - start), job.streaming)
+        if job.totals:
+            job.totals[index] = total
+
+
+cdef inline void borrow_and_walk(
+    const ContiguousJob* job, stored[::view.indirect_contiguous, ::1] arrays, Queue* queue
+) noexcept nogil:
+    # Points an empty memoryview at the caller's memory. To acquire buffers takes the GIL, which
+    # Numba and Cython callers lack, and a fifth of the time of a relu on 10^4 elements.
+    arrays._data = <char*>job.arrays
+    arrays.shape[0], arrays.shape[1] = job.kernel.arrays, job.n
+    arrays.strides[0], arrays.strides[1] = sizeof(void*), sizeof(stored)
+    arrays.suboffsets[0], arrays.suboffsets[1] = 0, -1
+    walk_blocks(job, arrays, queue)
+
+
+cdef void take_blocks(void* argument, Queue* queue) noexcept nogil:
+    cdef const ContiguousJob* job = <ContiguousJob*>argument
+    cdef unsigned mode = enter_mode(job.kernel.precision != STORED_BFLOAT16)
+    if job.kernel.precision == SINGLE:
+        borrow_and_walk(job, NO_FLOATS, queue)
+    elif job.kernel.precision == DOUBLE:
+        borrow_and_walk(job, NO_DOUBLES, queue)
+    else:
+        borrow_and_walk(job, NO_HALVES, queue)
+    if job.streaming:
+        finish_streaming()
+    leave_mode(mode)
+
+
+cdef inline bint may_stream(const Kernel* kernel, void** arrays, Py_ssize_t n) noexcept nogil:
+    # In place, the output's memory is in the cache anyway.
+    cdef size_t size = item_bytes(kernel.precision), count = 0
+    cdef char* last = <char*>arrays[kernel.arrays - 1]
+    cdef int k
+    for k in range(kernel.arrays):
+        count += arrays[k] != NULL
+    return (last and not is_in_place(kernel, arrays)
+            and is_worth_streaming(n * size * count, last + n // 2 * size))
+
+
+cdef double run_contiguous(
+    const Kernel* kernel, void** arrays, Py_ssize_t n, int threads
+) except? -1 nogil:
+    cdef size_t size = item_bytes(kernel.precision), out = <size_t>arrays[kernel.inputs]
+    cdef size_t last = <size_t>arrays[kernel.arrays - 1]
+    cdef ContiguousJob job = ContiguousJob(kernel, arrays, n, 0, task_size(n), last % 16 == 0, NULL)
+    cdef double sole
+    if out:  # Blocks start on its cache lines. A sum's depend on neither addresses nor threads.
+        job.head, job.block = -out % 64 // size, job.block if threads > 1 else MAX_TASK
+        job.streaming = out % size == 0 and (last - out) % 16 == 0
+    job.streaming = job.streaming and may_stream(kernel, arrays, n)
+    cdef Py_ssize_t blocks = ceil_divide(n - job.head, job.block)
+    if not out:
+        job.totals = new_totals(blocks, &sole)
+    share_work(take_blocks, &job, blocks, threads, n)
+    return sum_and_free(job.totals, blocks) if job.totals else 0
 
 
 cdef inline void describe_matrix(
@@ -43,56 +138,3 @@ cdef int run_dense_rows(
         job.labels_suffice = not arrays.ignores_labels
         describe_matrix(&operands[<int>LABELS], arrays.labels, INT64, DOUBLE, False, 1)
     return run_rows(&job, 2, shape, 0b10, threads, total)
-
-
-cdef int map_views(
-    const Kernel* kernel, const floating[::1] x, const floating[::1] second, floating[::1] out
-) except -1:
-    cdef void* arrays[3]
-    arrays[0] = <void*>&x[0]
-    if second is not None:
-        arrays[1] = <void*>&second[0]
-    arrays[kernel.inputs] = &out[0]
-    with nogil:
-        run_packed(kernel, arrays, x.shape[0], thread_limit())
-    return 0
-
-
-cdef int map_row_views(
-    const RowLoops* loops, const floating[:, ::1] x, const floating[:, ::1] second,
-    floating[:, ::1] out,
-) except -1:
-    cdef DenseRows arrays = DenseRows(
-        &x[0, 0], NULL, NULL, &out[0, 0], NULL, NULL, x.shape[0], x.shape[1], False
-    )
-    if second is not None:
-        arrays.second = <const floating*>&second[0, 0]
-    with nogil:
-        run_dense_rows(loops, SINGLE if floating is float else DOUBLE, arrays, thread_limit(), NULL)
-    return 0
-
-
-cdef inline flat(cnp.ndarray array):
-    return array if array is None or array.ndim == 1 else cnp.PyArray_Ravel(array, cnp.NPY_ANYORDER)
-
-
-cdef inline as_matrix(cnp.ndarray array):
-    if array is None or array.ndim == 2:
-        return array
-    return array.reshape(-1, array.shape[array.ndim - 1])
-
-
-cdef int map_arrays(
-    const Kernel* kernel, cnp.ndarray x, cnp.ndarray second, cnp.ndarray out
-) except -1:
-    if kernel.precision == SINGLE:
-        return map_views[float](kernel, flat(x), flat(second), flat(out))
-    return map_views[double](kernel, flat(x), flat(second), flat(out))
-
-
-cdef int map_matrices(
-    const RowLoops* loops, cnp.ndarray x, cnp.ndarray second, cnp.ndarray out
-) except -1:
-    if cnp.PyArray_TYPE(x) == cnp.NPY_FLOAT:
-        return map_row_views[float](loops, as_matrix(x), as_matrix(second), as_matrix(out))
-    return map_row_views[double](loops, as_matrix(x), as_matrix(second), as_matrix(out))

@@ -2,8 +2,9 @@ from cyact._runtime.isa cimport Precision
 from cyact._kernels.interface cimport LANES, Convert, Copy, Grid
 
 cdef enum:
-    MOST_AXES = 64
-    MOST_OPERANDS = 8
+    MAX_AXES = 64
+    MAX_OPERANDS = 8
+    MAX_TASK = 32768  # Elements.
 
 cdef enum Format:
     FLOAT32  # The first four match Precision.
@@ -22,12 +23,19 @@ cdef enum Format:
     FORMATS
 
 
+cdef enum:
+    C_ORDER = 1
+    FORTRAN_ORDER = 2
+
+
 cdef struct ArrayView:  # An array as its owner describes it. A number has no axes.
     char* data
     Format format
     int itemsize
     bint swapped
+    int orders  # Those in which it is contiguous. None if it is unaligned or swapped.
     int ndim
+    Py_ssize_t size
     const Py_ssize_t* shape
     const Py_ssize_t* strides
 
@@ -40,14 +48,14 @@ cdef struct Operand:  # An array as it is stored, and how to bring it to the wor
     bint plain  # Aligned, and in this machine's byte order.
     bint written
     Convert convert  # NULL if it is in the working precision.
-    Py_ssize_t strides[<int>MOST_AXES]  # 0 where it is broadcast.
+    Py_ssize_t strides[<int>MAX_AXES]  # 0 where it is broadcast.
 
 
-cdef struct Space:  # Some axes of the operands, in memory order and merged where they can be.
+cdef struct IterSpace:  # Some axes of the operands, in memory order and merged where they can be.
     int ndim
     Py_ssize_t size
-    Py_ssize_t shape[<int>MOST_AXES]  # The fastest axis is first.
-    Py_ssize_t strides[<int>MOST_AXES][<int>MOST_OPERANDS]
+    Py_ssize_t shape[<int>MAX_AXES]  # The fastest axis is first.
+    Py_ssize_t strides[<int>MAX_AXES][<int>MAX_OPERANDS]
 
 
 cdef Copy copy_grid
@@ -55,26 +63,33 @@ cdef Copy copy_grid
 cdef void describe(
     Operand* operand, const void* data, Format format, Precision precision, bint written
 ) noexcept nogil
+cdef void broadcast_operand(
+    Operand* operand, const ArrayView* array, int ndim, Precision precision, bint written
+) noexcept nogil
+cdef void per_row_operand(
+    Operand* operand, const ArrayView* array, int ndim, const Py_ssize_t* shape,
+    unsigned long long axes, Precision precision, bint written,
+) noexcept nogil
 cdef void arrange(
-    Space* space, const Operand* operands, int count, int lead, int ndim, const Py_ssize_t* shape,
-    unsigned long long axes,
+    IterSpace* space, const Operand* operands, int count, int lead, int ndim,
+    const Py_ssize_t* shape, unsigned long long axes,
 ) noexcept nogil
 cdef void move_grid(
     const Operand* operand, const Grid* stored, const Grid* buffer, Py_ssize_t rows,
     Py_ssize_t columns,
 ) noexcept nogil
 cdef void move_line(
-    const Space* space, const Operand* operands, int k, char* origin, Py_ssize_t start,
+    const IterSpace* space, const Operand* operands, int k, char* origin, Py_ssize_t start,
     Py_ssize_t count, char* buffer,
 ) noexcept nogil
 cdef void stage_line(
-    const Space* space, const Operand* operands, int k, Py_ssize_t start, Py_ssize_t count,
+    const IterSpace* space, const Operand* operands, int k, Py_ssize_t start, Py_ssize_t count,
     char* buffer, char* raw,
 ) noexcept nogil
-cdef double careful_sum(const double* values, Py_ssize_t count, Py_ssize_t stride) noexcept nogil
+cdef double neumaier_sum(const double* values, Py_ssize_t count, Py_ssize_t stride) noexcept nogil
 
 
-cdef inline Py_ssize_t offset(const Space* space, int k, Py_ssize_t index) noexcept nogil:
+cdef inline Py_ssize_t offset(const IterSpace* space, int k, Py_ssize_t index) noexcept nogil:
     # Of operand k's item number `index`, in bytes.
     cdef Py_ssize_t total = 0
     cdef int axis
@@ -85,7 +100,7 @@ cdef inline Py_ssize_t offset(const Space* space, int k, Py_ssize_t index) noexc
 
 
 cdef inline Py_ssize_t locate(
-    const Space* space, int count, Py_ssize_t index, Py_ssize_t* offsets
+    const IterSpace* space, int count, Py_ssize_t index, Py_ssize_t* offsets
 ) noexcept nogil:
     # `offset` for the first `count` operands, dividing once for all. Returns `run_left`.
     cdef Py_ssize_t run = run_left(space, index), position
@@ -106,12 +121,12 @@ cdef inline size_t distance(Py_ssize_t stride) noexcept nogil:
     return <size_t>(stride if stride > 0 else -stride) - 1
 
 
-cdef inline Py_ssize_t run_left(const Space* space, Py_ssize_t index) noexcept nogil:
+cdef inline Py_ssize_t run_left(const IterSpace* space, Py_ssize_t index) noexcept nogil:
     # How many items from `index` on lie on one line.
     return space.shape[0] - (index if space.ndim == 1 else index % space.shape[0])
 
 
-cdef inline bint is_packed(const Space* space, const Operand* operands, int k) noexcept nogil:
+cdef inline bint is_packed(const IterSpace* space, const Operand* operands, int k) noexcept nogil:
     return operands[k].plain and space.strides[0][k] == operands[k].itemsize
 
 
@@ -134,4 +149,4 @@ cdef inline Py_ssize_t whole_steps(Py_ssize_t n) noexcept nogil:
 
 cdef inline Py_ssize_t task_size(Py_ssize_t elements) noexcept nogil:
     # Small enough to share out evenly, and large enough that starting one costs little.
-    return min(max(elements >> 17 << 12, 4096), 32768)
+    return min(max(elements >> 17 << 12, 4096), <Py_ssize_t>MAX_TASK)

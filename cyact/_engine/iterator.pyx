@@ -29,12 +29,44 @@ cdef void describe(
     operand.convert = converters[written][<int>precision][<int>format]
 
 
+cdef void broadcast_operand(
+    Operand* operand, const ArrayView* array, int ndim, Precision precision, bint written
+) noexcept nogil:
+    # The array, broadcast to `ndim` axes.
+    cdef int extra = ndim - array.ndim, axis
+    cdef size_t offsets = <size_t>array.data
+    describe(operand, array.data, array.format, precision, written)
+    for axis in range(ndim):
+        operand.strides[axis] = (
+            array.strides[axis - extra] if axis >= extra and array.shape[axis - extra] != 1 else 0
+        )
+        offsets |= operand.strides[axis]
+    operand.swapped = array.swapped
+    operand.plain = not (array.swapped or offsets & (array.itemsize - 1))
+
+
+cdef void per_row_operand(
+    Operand* operand, const ArrayView* array, int ndim, const Py_ssize_t* shape,
+    unsigned long long axes, Precision precision, bint written,
+) noexcept nogil:
+    # The array has one value, or one for each row of `shape`, with axes of length 1 anywhere.
+    cdef int own = 0, axis
+    broadcast_operand(operand, array, array.ndim, precision, written)
+    for axis in range(ndim):
+        while own < array.ndim and array.shape[own] == 1:
+            own += 1
+        operand.strides[axis] = 0
+        if own < array.ndim and not axes >> axis & 1 and shape[axis] != 1:
+            operand.strides[axis] = array.strides[own]
+            own += 1
+
+
 cdef void arrange(
-    Space* space, const Operand* operands, int count, int lead, int ndim, const Py_ssize_t* shape,
-    unsigned long long axes,
+    IterSpace* space, const Operand* operands, int count, int lead, int ndim,
+    const Py_ssize_t* shape, unsigned long long axes,
 ) noexcept nogil:
     # Takes the axes whose bits are set, in the memory order of operand `lead`.
-    cdef int[<int>MOST_AXES] order
+    cdef int[<int>MAX_AXES] order
     cdef const Py_ssize_t* strides = &operands[lead].strides[0]
     cdef int used = 0, axis, place, last, k
     cdef bint merges
@@ -80,7 +112,7 @@ cdef void move_grid(
 
 
 cdef void move_line(
-    const Space* space, const Operand* operands, int k, char* origin, Py_ssize_t start,
+    const IterSpace* space, const Operand* operands, int k, char* origin, Py_ssize_t start,
     Py_ssize_t count, char* buffer,
 ) noexcept nogil:
     # Items start to start + count of the space. Whole runs go together, as they may be short.
@@ -99,7 +131,7 @@ cdef void move_line(
 
 
 cdef void stage_line(
-    const Space* space, const Operand* operands, int k, Py_ssize_t start, Py_ssize_t count,
+    const IterSpace* space, const Operand* operands, int k, Py_ssize_t start, Py_ssize_t count,
     char* buffer, char* raw,
 ) noexcept nogil:
     # Like move_line, but the buffer is in the working precision. `raw` is as large, for scratch.
@@ -118,8 +150,8 @@ cdef void stage_line(
         operand.convert(raw, buffer, count)
 
 
-cdef double careful_sum(const double* values, Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
-    # A compensated sum, whose error does not grow with the count.
+cdef double neumaier_sum(const double* values, Py_ssize_t count, Py_ssize_t stride) noexcept nogil:
+    # Neumaier's compensated sum, whose error does not grow with the count.
     cdef double total = 0, lost = 0, term, following
     cdef Py_ssize_t i
     for i in range(count):

@@ -1,29 +1,40 @@
-from cyact._runtime.isa cimport Precision
-from cyact._engine.iterator cimport Operand, Space
+# cython: cdivision=True, boundscheck=False, wraparound=False
+# Chooses among the three routes of an element-wise call, whoever makes it.
+
+from cyact._engine.blocks cimport Kernel, apply
+from cyact._engine.contiguous cimport run_contiguous
+from cyact._engine.iterator cimport C_ORDER, FORTRAN_ORDER, ArrayView, Format
+from cyact._engine.strided cimport StridedJob, merges_into_one_run, run_strided
 from cyact._kernels.interface cimport MOST_ARRAYS, ElementLoop
+from cyact._runtime.float_mode cimport enter_mode, leave_mode
+from cyact._runtime.isa cimport STORED_BFLOAT16
+
+cdef enum:
+    MIN_BLOCK = 2048  # Fewer elements repay neither aligning, nor threads, nor releasing the GIL.
 
 
-cdef struct Kernel:  # An element loop, ready to call.
-    ElementLoop loop
-    Precision precision
-    int inputs
-    int arrays  # Inputs and outputs.
-    const double* parameters
+cdef inline double run_map(
+    const Kernel* kernel, const ArrayView* arrays, const ArrayView* full, int threads,
+    ElementLoop wide_loop,
+) except? -1 nogil:
+    # The arrays have passed the validator, and broadcast to the shape of `full`. Returns the sum of
+    # the output that has no data, if there is one. StridedJob explains `wide_loop`.
+    cdef void* addresses[<int>MOST_ARRAYS]
+    cdef int shared_orders = C_ORDER | FORTRAN_ORDER, k
+    cdef StridedJob job
+    if full.size == 0:
+        return 0
+    for k in range(kernel.arrays):
+        addresses[k] = arrays[k].data
+        if arrays[k].data:
+            shared_orders &= (arrays[k].orders if arrays[k].format == <Format>kernel.precision
+                              and arrays[k].size == full.size else 0)
 
-
-cdef struct ElementJob:
-    Kernel kernel
-    # NULL, or the loop in double precision. It takes over where rounding would change the second
-    # input, a loss's target, whose last digits the subtraction from a score can bring to the fore.
-    ElementLoop wide_loop
-    Operand operands[<int>MOST_ARRAYS]  # An output with no data is summed.
-    Space space
-    double* totals  # One for each task.
-
-
-cdef Kernel checking_within(Precision precision, const double* bounds) noexcept nogil
-cdef double run_few(const Kernel* kernel, void** arrays, Py_ssize_t n) noexcept nogil
-cdef void run_packed(const Kernel* kernel, void** arrays, Py_ssize_t n, int threads) noexcept nogil
-cdef int run_elements(
-    ElementJob* job, int ndim, const Py_ssize_t* shape, int threads, double* total
-) except -1 nogil
+    if not (shared_orders or merges_into_one_run(&job, kernel, arrays, full)):
+        return run_strided(&job, wide_loop, threads)
+    if full.size >= MIN_BLOCK:
+        return run_contiguous(kernel, addresses, full.size, threads)
+    cdef unsigned mode = enter_mode(kernel.precision != STORED_BFLOAT16)
+    cdef double total = apply(kernel, addresses, full.size, False)
+    leave_mode(mode)
+    return total

@@ -4,7 +4,7 @@
 
 from cyact._runtime.isa cimport item_bytes
 from cyact._engine.iterator cimport (
-    Operand, Space, ceil_divide, distance, is_packed, offset, task_size, whole_steps,
+    Operand, IterSpace, ceil_divide, distance, is_packed, offset, task_size, whole_steps,
 )
 from cyact._runtime.streaming cimport is_worth_streaming
 from cyact._engine.tiles cimport UNFILTERED, RowJob, buffer_bytes
@@ -24,7 +24,7 @@ cdef enum:
 
 cdef inline bint find_ready(RowJob* job) noexcept nogil:
     # Returns whether no array needs a buffer.
-    cdef const Space* lanes = &job.entries if job.along else &job.rows
+    cdef const IterSpace* lanes = &job.entries if job.along else &job.rows
     cdef bint evenly_spaced = job.entries.ndim == 1 and job.run == job.rows.shape[0]
     cdef bint all_ready = job.filtering == UNFILTERED
     cdef int role

@@ -8,7 +8,7 @@ from cyact._runtime.cyact_pool cimport run_tasks
 from cyact._runtime.float_mode cimport enter_mode, leave_mode
 from cyact._runtime.isa cimport SINGLE, item_bytes, total_of
 from cyact._engine.iterator cimport (
-    INT8, MOST_OPERANDS, Operand, arrange, careful_sum, ceil_divide, is_packed, keeps_subnormals,
+    INT8, MAX_OPERANDS, Operand, arrange, neumaier_sum, ceil_divide, is_packed, keeps_subnormals,
     offset, run_left, stage_line,
 )
 from cyact._engine.row_plan cimport plan
@@ -228,7 +228,7 @@ cdef void run_in_pieces(Panel* panel) noexcept nogil:
     for k in range(job.loops.sums):
         for row in range(panel.tile.rows):
             write(job, field(job, state, SUM + k), row,
-                  careful_sum(partials + k * job.panel_rows + row, job.pieces, stride))
+                  neumaier_sum(partials + k * job.panel_rows + row, job.pieces, stride))
     if job.loops.settle:
         job.loops.settle(&panel.tile, state)
     if job.loops.write:
@@ -273,7 +273,7 @@ cdef void start_rows(RowJob* job, const RowLoops* loops, Precision precision) no
     cdef int k
     job.loops, job.precision, job.filtering = loops, precision, UNFILTERED
     job.ignored_label, job.label_weights, job.labels_suffice = NAN, NULL, False
-    for k in range(MOST_OPERANDS):
+    for k in range(MAX_OPERANDS):
         job.operands[k].data = NULL
     job.settings[<int>SHRINK] = job.settings[<int>HEAT] = job.settings[<int>MORE_HEAT] = 1
     job.settings[<int>GRADIENT_SCALE] = job.settings[<int>TARGET_SCALE] = 1
@@ -295,7 +295,7 @@ cdef int run_rows(
     double* total,
 ) except -1 nogil:
     # The bits of `axes` say which run along a row. `total`, if any, gets the rows' summed results.
-    arrange(&job.rows, job.operands, MOST_OPERANDS, FIRST, ndim, shape, ~axes)
+    arrange(&job.rows, job.operands, MAX_OPERANDS, FIRST, ndim, shape, ~axes)
     arrange(&job.entries, job.operands, LABELS, FIRST, ndim, shape, axes)
     if total:
         total[0] = 0
@@ -306,7 +306,7 @@ cdef int run_rows(
     job.loops += EXTENDED if extended else USUAL if job.operands[<int>RESULT].data else REDUCED
     plan(job)
     # A tiny temperature turns subnormal differences into large ones.
-    job.flush = job.settings[<int>HEAT] < 1e20 and not keeps_subnormals(job.operands, MOST_OPERANDS)
+    job.flush = job.settings[<int>HEAT] < 1e20 and not keeps_subnormals(job.operands, MAX_OPERANDS)
     cdef Py_ssize_t tasks = ceil_divide(job.panels, job.panels_per_task)
     # Threads share each panel if too many would idle in the last round of whole ones.
     cdef Py_ssize_t one_round = threads * job.panels_per_task * job.panel_rows
@@ -326,7 +326,7 @@ cdef int run_rows(
     run_tasks(run_panels, job, tasks, 1 if by_piece else threads,
               job.rows.size * job.entries.size)
     if total:
-        total[0] = careful_sum(job.totals, tasks, 1)
+        total[0] = neumaier_sum(job.totals, tasks, 1)
     if size > ON_THE_STACK:
         free(memory)
     return 0

@@ -1,5 +1,5 @@
 from cyact._runtime.isa cimport SINGLE, Precision
-from cyact._engine.iterator cimport MOST_OPERANDS, Operand, Space
+from cyact._engine.iterator cimport MAX_OPERANDS, Operand, IterSpace
 from cyact._kernels.interface cimport LANES, SETTINGS, RowLoops, Tile
 
 cdef enum:  # A row operation's operands are the roles up to HESSIAN, then these, one value a row.
@@ -17,14 +17,14 @@ cdef struct RowJob:
     const RowLoops* loops  # Of each form, and once the job runs, of its own.
     Precision precision
     Filtering filtering
-    Operand operands[<int>MOST_OPERANDS]
+    Operand operands[<int>MAX_OPERANDS]
     double settings[<int>SETTINGS]
     double ignored_label
     const double* label_weights  # One for each class, or NULL.
     bint labels_suffice  # No label is ignored or weighted, so they can be used as they are.
     # The rest is the plan. A panel is some rows, and a piece is as much of them as fits in a tile.
-    Space rows
-    Space entries
+    IterSpace rows
+    IterSpace entries
     bint along
     bint interleaved  # Neighbours in memory belong to different rows.
     bint flush

@@ -1,27 +1,77 @@
-"""Whether arrays share memory.
+"""The rules that are too long to be inline: parameters' domains, and the search for overlap."""
 
-Two items share a byte if Σ stride·index, over the axes of both arrays, falls in a small range. That
-is a bounded linear Diophantine problem, solved here by a depth-first search from the largest stride
-down. For slices of ordinary arrays it takes a step or two for each axis.
-"""
+from libc.float cimport DBL_MAX, DBL_MIN, FLT_MAX, FLT_MIN
+from libc.math cimport INFINITY, isfinite, isnan
 
-from cyact._engine.iterator cimport MOST_AXES, ceil_divide
+from cyact._engine.iterator cimport MAX_AXES, ceil_divide
+from cyact._runtime.isa cimport DOUBLE, SINGLE
 
 cdef enum:
     MAX_STEPS = 1000  # A search that takes more counts as an overlap, which is the safe answer.
 
+DOMAINS = {
+    "real": REAL, "positive": POSITIVE, "nonnegative": NONNEGATIVE, "bound": BOUND,
+    "ordered": ORDERED,
+}
+# A temperature is never rounded to the working precision, and may be subnormal.
+cdef double TEMPERATURE_ABOVE = 0, TEMPERATURE_BELOW = INFINITY
+TEMPERATURE_LIMITS = (TEMPERATURE_ABOVE, TEMPERATURE_BELOW)
+
+
+cdef (double, double) domain_range(Domain domain, Precision precision) noexcept nogil:
+    # Of the parameter once it is rounded. An ORDERED one also starts at the one before it.
+    cdef double high = INFINITY if domain >= BOUND else FLT_MAX if precision == SINGLE else DBL_MAX
+    if domain == POSITIVE:
+        return FLT_MIN if precision == SINGLE else DBL_MIN, high
+    return 0 if domain == NONNEGATIVE else -high, high
+
+
+def parameter_range(str domain, bint single):
+    """domain_range, for code that Numba inlines."""
+    return domain_range(DOMAINS[domain], SINGLE if single else DOUBLE)
+
+
+cdef inline double rounded(double value, Precision precision) noexcept nogil:
+    return <float>value if precision == SINGLE else value
+
+
+cdef int check_parameter(
+    const char* name, Domain domain, double value, double previous, Precision precision
+) except -1 nogil:
+    cdef double used = rounded(value, precision)
+    low, high = domain_range(domain, precision)
+    if (rounded(previous, precision) if domain == ORDERED else low) <= used <= high:
+        return 0
+    with gil:
+        if domain >= BOUND:
+            needed = "a number" if isnan(used) else "at least low"
+        elif not isfinite(used):
+            needed = "finite"
+        elif domain == POSITIVE:
+            needed = "positive and not subnormal" if used > 0 else "positive"
+        else:
+            needed = "0 or more"
+        raise ValueError(
+            f"{name.decode()} must be {needed} in "
+            f"{'float32' if precision == SINGLE else 'float64'}; got {value!r}"
+            + (f", with low={previous!r}" if domain == ORDERED else "")
+        )
+
+
+cdef int check_temperature(double value) except -1 nogil:
+    if TEMPERATURE_ABOVE < value < TEMPERATURE_BELOW:
+        return 0
+    with gil:
+        raise ValueError(f"temperature must be positive and finite; got {value!r}")
+
+
+# Two items share a byte if Σ stride·index, over the axes of both arrays, falls in a small range.
+# That is a bounded linear Diophantine problem, solved here by a depth-first search from the largest
+# stride down. For slices of ordinary arrays it takes a step or two for each axis.
 
 cdef struct Term:  # stride·index, for an index from 0 to `last`.
     Py_ssize_t stride
     Py_ssize_t last
-
-
-cdef inline bint is_empty(const ArrayView* array) noexcept nogil:
-    cdef int axis
-    for axis in range(array.ndim):
-        if not array.shape[axis]:
-            return True
-    return False
 
 
 cdef inline (char*, char*) extent(const ArrayView* array) noexcept nogil:
@@ -71,13 +121,13 @@ cdef bint reaches(
     return False
 
 
-cdef bint overlap(const ArrayView* array, const ArrayView* other) noexcept nogil:
-    cdef Term[2 * <int>MOST_AXES] terms
+cdef bint search_for_overlap(const ArrayView* array, const ArrayView* other) noexcept nogil:
+    cdef Term[2 * <int>MAX_AXES] terms
     cdef int steps = 0
     low, high = extent(array)
     other_low, other_high = extent(other)
     if (high + array.itemsize <= other_low or other_high + other.itemsize <= low
-            or is_empty(array) or is_empty(other)):
+            or not array.size or not other.size):
         return False
     # Counting up from one's lowest item and down from the other's highest, the two must meet.
     cdef Py_ssize_t gap = other_high - low
@@ -85,9 +135,9 @@ cdef bint overlap(const ArrayView* array, const ArrayView* other) noexcept nogil
     return reaches(terms, count, gap - array.itemsize + 1, gap + other.itemsize - 1, &steps)
 
 
-cdef bint overlaps_itself(const ArrayView* array) noexcept nogil:
+cdef bint search_for_self_overlap(const ArrayView* array) noexcept nogil:
     # Two indices first differ on some axis, by 1 to `last`. On later ones it is −last to last.
-    cdef Term[<int>MOST_AXES] terms
+    cdef Term[<int>MAX_AXES] terms
     cdef int count = add_terms(terms, 0, array), steps = 0, k
     cdef Py_ssize_t later = 0, gap
     cdef Term term
@@ -97,7 +147,7 @@ cdef bint overlaps_itself(const ArrayView* array) noexcept nogil:
         if gap > -array.itemsize and reaches(
             &terms[k], count - k, gap - array.itemsize + 1, gap + array.itemsize - 1, &steps
         ):
-            return not is_empty(array)
+            return array.size > 0
         terms[k].last = 2 * term.last
         later += term.stride * term.last
     return False

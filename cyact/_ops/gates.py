@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = ["gated", "gated_backward", "glu", "glu_backward", "prelu", "prelu_backward"]
 
-_prelu = Elementwise(OPERATIONS["prelu"].kernel, ("x", "alpha"))
+_prelu = Elementwise(OPERATIONS["prelu"].kernel, ("x", "alpha"), array_parameters=1)
 _prelu_backward = Rowwise(OPERATIONS["prelu_backward"].kernel, "x")
 _glu = Elementwise(OPERATIONS["glu"].kernel, ("x", "x"))
 _glu_backward = Elementwise(OPERATIONS["glu_backward"].kernel, ("x", "x", "grad"), outputs=2)

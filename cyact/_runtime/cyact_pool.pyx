@@ -1,7 +1,7 @@
 """The thread pool. threadpoolctl finds it by this file's name.
 
 Each thread starts on its own share of the tasks, which its cache may hold from the job before, and
-then helps with the others. The caller works too, so nobody waits for a thread that has not woken
+then steals from the others. The caller works too, so nobody waits for a thread that has not woken
 yet. One job runs at a time; a caller that finds the pool busy works alone.
 """
 
@@ -20,8 +20,9 @@ cdef extern from "pythread.h" nogil:  # None of these needs the GIL.
     void PyThread_release_lock(PyThread_type_lock)
 
 cdef enum:
-    MOST_THREADS = 256
+    MAX_THREADS = 256
     CLOSED = 0x10000
+    ALONE = -1
 
 cdef double WORTH_WAKING = 40e-6  # Less work than this is over before a sleeping thread arrives.
 cdef double FASTEST = 0.1e-9  # No loop takes less for an element.
@@ -46,13 +47,14 @@ cdef struct Pool:
     long long jobs_posted
     long long gate  # How many workers are on the job, plus CLOSED once no more may join.
     long long started
-    Task task
+    Work work
     void* job
     int threads
+    double start
     double last_end
     double streak  # The work in this job, and in those that came just before it.
-    Share shares[<int>MOST_THREADS]
-    Worker workers[<int>MOST_THREADS]
+    Share shares[<int>MAX_THREADS]
+    Worker workers[<int>MAX_THREADS]
 
 
 cdef Pool pool
@@ -68,7 +70,7 @@ def get_limit():
 
 
 cdef int thread_limit() noexcept nogil:
-    return <int>min(load(&limit), <long long>MOST_THREADS)
+    return <int>min(load(&limit), <long long>MAX_THREADS)
 
 
 def stop_workers():
@@ -98,30 +100,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=stop_workers, after_in_child=forget_workers)
 
 
-cdef void take_tasks(int worker) noexcept nogil:
-    cdef Share* share
-    cdef long long index
-    cdef int turn
-    for turn in range(pool.threads):
-        share = &pool.shares[(worker + turn) % pool.threads]
-        while load(&share.next_task) < share.end:
-            index = fetch_add(&share.next_task, 1)
-            if index < share.end:
-                pool.task(pool.job, index, worker)
-
-
 cdef void join_job(int worker) noexcept nogil:
+    cdef Queue queue = Queue(worker, 0, 0, 0)
     cdef long long inside = load(&pool.gate)
     while inside < CLOSED:
         if replace(&pool.gate, inside, inside + 1):
             if worker < pool.threads:
-                take_tasks(worker)
+                pool.work(pool.job, &queue)
             fetch_add(&pool.gate, -1)
             return
         inside = load(&pool.gate)
 
 
-cdef void* work(void* argument) noexcept nogil:
+cdef void* serve(void* argument) noexcept nogil:
     cdef Worker* me = <Worker*>argument
     cdef long long seen
     cdef double deadline
@@ -147,7 +138,7 @@ cdef bint start_worker(Worker* worker) noexcept nogil:
     if not worker.alarm:
         return False
     PyThread_acquire_lock(worker.alarm, WAIT_LOCK)
-    if start_thread(&worker.thread, work, worker):
+    if start_thread(&worker.thread, serve, worker):
         return True
     free_alarm(worker)
     return False
@@ -165,34 +156,73 @@ cdef void wake(int threads, double work) noexcept nogil:
             return
 
 
-cdef void run_tasks(
-    Task task, void* job, Py_ssize_t count, int threads, Py_ssize_t elements
+cdef Py_ssize_t next_task(Queue* queue) noexcept nogil:
+    # −1 when there are none left.
+    cdef Share* share
+    cdef long long index
+    queue.taken += 1
+    if queue.turn == ALONE:
+        return queue.taken - 1 if queue.taken <= queue.count else -1
+    if queue.worker == 0 and queue.taken == 1:
+        return 0
+    if queue.worker == 0 and queue.taken == 2:
+        # The caller's first task shows what the rest will cost, for any function on any machine.
+        pool.streak += (seconds() - pool.start) * (queue.count - 1)
+        wake(pool.threads, pool.streak)
+    while queue.turn < pool.threads:
+        share = &pool.shares[(queue.worker + queue.turn) % pool.threads]
+        if load(&share.next_task) < share.end:
+            index = fetch_add(&share.next_task, 1)
+            if index < share.end:
+                return index
+        queue.turn += 1
+    return -1
+
+
+cdef void share_work(
+    Work work, void* job, Py_ssize_t count, int threads, Py_ssize_t elements
 ) noexcept nogil:
+    cdef Queue queue = Queue(0, 0, count, 0)
     cdef Py_ssize_t index
-    cdef double start
     threads = <int>min(threads, count)
     if threads < 2 or not replace(&pool.busy, False, True):
-        for index in range(count):
-            task(job, index, 0)
+        queue.turn = ALONE
+        work(job, &queue)
         return
 
-    pool.task, pool.job, pool.threads = task, job, threads
+    pool.work, pool.job, pool.threads = work, job, threads
     for index in range(threads):
         pool.shares[index].next_task = max(count * index // threads, 1)
         pool.shares[index].end = count * (index + 1) // threads
     exchange(&pool.gate, 0)
     fetch_add(&pool.jobs_posted, 1)
-    start = seconds()
-    if start - pool.last_end > LINGER:  # Workers linger, so a run of short jobs pays too.
+    pool.start = seconds()
+    if pool.start - pool.last_end > LINGER:  # Workers linger, so a run of short jobs pays too.
         pool.streak = 0
     wake(threads, pool.streak + elements * FASTEST)
-    # The first task shows what the rest will cost, for any function on any machine.
-    task(job, 0, 0)
-    pool.streak += (seconds() - start) * (count - 1)
-    wake(threads, pool.streak)
-    take_tasks(0)
+    work(job, &queue)
     fetch_add(&pool.gate, CLOSED)
     while load(&pool.gate) != CLOSED:
         yield_cpu()
     pool.last_end = seconds()
     exchange(&pool.busy, False)
+
+
+cdef struct TaskList:
+    Task task
+    void* job
+
+
+cdef void take_tasks(void* argument, Queue* queue) noexcept nogil:
+    cdef const TaskList* tasks = <TaskList*>argument
+    cdef Py_ssize_t index
+    while (index := next_task(queue)) >= 0:
+        tasks.task(tasks.job, index, queue.worker)
+
+
+cdef void run_tasks(
+    Task task, void* job, Py_ssize_t count, int threads, Py_ssize_t elements
+) noexcept nogil:
+    # For tasks that share nothing, not even the setting of a floating-point mode.
+    cdef TaskList tasks = TaskList(task, job)
+    share_work(take_tasks, &tasks, count, threads, elements)

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from numba import types
+import numpy as np
+from numba import from_dtype, types
 from numba.core.errors import TypingError
 
+from cyact._calls.arguments import common_dtype
 from cyact._spec import Argument, Operand, OperationSpec, Option
 
 FLOATS = (types.float32, types.float64)
@@ -63,4 +65,5 @@ def working_type(inputs: list[Any]) -> Any:
     """float32 or float64. Beside an array, what may be a Python number takes the array's type."""
     if any(map(is_array, inputs)):
         inputs = [kind for kind in inputs if is_array(kind) or _item(kind) not in _PYTHON_NUMBERS]
-    return types.float32 if all(_item(kind) == types.float32 for kind in inputs) else types.float64
+    examples = {f"input{k}": np.empty(0, _item(kind).name) for k, kind in enumerate(inputs)}
+    return from_dtype(common_dtype(**examples))

@@ -7,21 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
+from cyact._engine.validator import TEMPERATURE_LIMITS, parameter_range
 from cyact._spec import TEMPERATURE, WHERE, OperationSpec
 
 from . import intrinsics
 from .arguments import check, is_array, ndim_of, working_type
-
-# check_parameter's rules, which a loop over scalars cannot afford to call.
-_DOMAINS = {
-    "real": "abs(real({name})) < np.inf",
-    "positive": "tiny <= real({name}) < np.inf",
-    "nonnegative": "0 <= {name} and real({name}) < np.inf",
-    "bound": "real({name}) <= np.inf",
-    "ordered": "real({previous}) <= real({name})",
-}
-# A temperature is never rounded to the working precision.
-_UNROUNDED = {TEMPERATURE: "0 < temperature < np.inf"}
 
 # With constant parameters the test folds away. With others, LLVM moves it out of the loop.
 _CHECK = """
@@ -60,12 +50,12 @@ class Overload(NamedTuple):
         real = working_type(kinds)
         inputs = [each if is_array(given[each]) else f"real({each})" for each in operation.required]
         parameters = "".join(f"np.float64({each.name}), " for each in operation.parameters)
-        valid, axes, ndim = self._validity(given), self._axes(given), self._result_ndim(given)
+        valid, axes, ndim = self._validity(given, real), self._axes(given), self._result_ndim(given)
         has_out = is_array(given.get("out"))
         # Numba's cache imports the module that __name__ gives, so that has to outlive upgrades.
         scope: dict[str, Any] = {"__name__": "cyact", "np": np, "real": real}
         scope |= {"run": intrinsics.runner(name, real), "AxisError": np.exceptions.AxisError}
-        scope["tiny"] = np.finfo(real.name).tiny
+        scope["inf"] = np.inf
 
         def call(out: str) -> str:
             x, grad, *_ = *inputs, "None"
@@ -101,16 +91,19 @@ class Overload(NamedTuple):
             for each in inspect.signature(self.public).parameters.values()
         )
 
-    def _validity(self, given: dict[str, Any]) -> str:
-        """The test of the parameters, or nothing if all have their defaults."""
+    def _validity(self, given: dict[str, Any], real: Any) -> str:
+        """The validator's test of the parameters, inline. Nothing if all have their defaults."""
         parameters = self.operation.parameters
         if not any(each.name in given for each in parameters):
             return ""
-        tests = [
-            _UNROUNDED.get(each)
-            or _DOMAINS[each.domain].format(name=each.name, previous=parameters[k - 1].name)
-            for k, each in enumerate(parameters)
-        ]
+        tests = []
+        for k, each in enumerate(parameters):
+            if each == TEMPERATURE:
+                tests.append("{} < temperature < {}".format(*TEMPERATURE_LIMITS))
+                continue
+            low, high = parameter_range(each.domain, real == types.float32)
+            start = f"real({parameters[k - 1].name})" if each.domain == "ordered" else low
+            tests.append(f"{start} <= real({each.name}) <= {high}")
         return " and ".join(tests)
 
     def _axes(self, given: dict[str, Any]) -> str:
