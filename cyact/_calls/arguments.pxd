@@ -1,11 +1,23 @@
 cimport numpy as cnp
 
-from cyact._runtime.isa cimport Precision
+from cyact._runtime.isa cimport SINGLE, Precision
 from cyact._engine.iterator cimport (
     BFLOAT16, C_ORDER, FLOAT32, FLOAT64, FORMATS, FORTRAN_ORDER, ArrayView, Format, Operand,
     broadcast_operand, per_row_operand,
 )
 from cyact._engine.validator cimport has_shape, overlaps_itself, promote
+
+cdef extern from "numpy/arrayscalars.h":
+    """
+    #define cyact_blank_float32() PyArrayScalar_New(Float)
+    #define cyact_blank_float64() PyArrayScalar_New(Double)
+    """
+    object blank_float32 "cyact_blank_float32"()
+    object blank_float64 "cyact_blank_float64"()
+    ctypedef struct PyFloatScalarObject:
+        float obval
+    ctypedef struct PyDoubleScalarObject:
+        double obval
 
 cdef cnp.ndarray as_array(value, str name)
 cdef double as_real(value, str name) except? -1
@@ -17,8 +29,6 @@ cdef cnp.dtype float_dtype(cnp.ndarray array)
 cdef cnp.dtype promoted_dtype(tuple values, list arrays)
 cdef cnp.dtype working_dtype(Precision precision)
 cdef cnp.dtype loss_dtype(cnp.ndarray scores)
-cdef object scalar_at(void* value, cnp.dtype dtype)
-cdef object new_scalar(double value, Precision precision)
 cdef tuple shape_of(cnp.ndarray array)
 cdef tuple shape_tuple(int ndim, const Py_ssize_t* shape)
 cdef int require_broadcast(cnp.ndarray array, str name, cnp.ndarray full) except -1
@@ -92,6 +102,16 @@ cdef inline Precision precision_of(cnp.dtype dtype) noexcept:
 
 cdef inline Precision working_precision(cnp.ndarray array) noexcept:
     return <Precision>(promote(FORMATS, stored_format(array)) == FLOAT64)
+
+
+cdef inline object new_scalar(double value, Precision precision):
+    if precision == SINGLE:
+        scalar = blank_float32()
+        (<PyFloatScalarObject*>scalar).obval = <float>value
+    else:
+        scalar = blank_float64()
+        (<PyDoubleScalarObject*>scalar).obval = value
+    return scalar
 
 
 cdef inline object returned(cnp.ndarray result, out):

@@ -28,7 +28,6 @@ cdef extern from "numpy/arrayobject.h":
         void* kind, void* dtype, int ndim, const Py_ssize_t* shape, void* strides, void* data,
         int flags, void* base,
     )
-    object scalar_from "PyArray_Scalar"(void* data, cnp.dtype dtype, void* base)
 
 cnp.import_array()
 
@@ -198,15 +197,6 @@ cdef cnp.dtype float_dtype(cnp.ndarray array):
 cdef cnp.dtype loss_dtype(cnp.ndarray scores):
     # Never half precision, in which a mean's gradient underflows.
     return working_dtype(working_precision(scores))
-
-
-cdef object scalar_at(void* value, cnp.dtype dtype):
-    return scalar_from(value, dtype, NULL)
-
-
-cdef object new_scalar(double value, Precision precision):
-    cdef float single = <float>value
-    return scalar_at(&value if precision == DOUBLE else <void*>&single, working_dtype(precision))
 
 
 cdef cnp.dtype promoted_dtype(tuple values, list arrays):

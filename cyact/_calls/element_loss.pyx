@@ -4,11 +4,13 @@ cimport cython
 cimport numpy as cnp
 
 from cyact._calls.arguments cimport (
-    as_array, copy_if_overlap, loss_dtype, require_broadcast, result_array, same_shape, shape_of,
-    size_of, working_precision,
+    as_array, copy_if_overlap, fill_view, loss_dtype, require_broadcast, result_array, same_shape,
+    shape_of, size_of, working_precision,
 )
 from cyact._engine.blocks cimport Kernel
-from cyact._calls.map_call cimport run_on_arrays
+from cyact._calls.map_call cimport run_on_views
+from cyact._engine.iterator cimport ArrayView
+from cyact._kernels.interface cimport MOST_ARRAYS
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._calls.loss cimport Loss
 from cyact._calls.targets cimport ONE, as_logistic_targets, per_sample, same_samples
@@ -98,19 +100,26 @@ cdef class ElementLoss(Loss):
         cnp.ndarray hessian,
     ) except? -1:
         cdef Precision precision = working_precision(scores)
-        target, weights, positive_weight = given
-        cdef bint weighted = weights is not ONE or positive_weight is not ONE
+        cdef bint weighted = self.weights is not ONE or self.positive_weight is not ONE
         cdef int form = (gradient is not None) + (hessian is not None)
-        first, second = (gradient, hessian) if form == 2 else (losses, gradient)
-        cdef tuple arrays = ((scores, target, weights, positive_weight, first, second)
-                             if weighted else (scores, target, first, second))
-        cdef int inputs = len(arrays) - 2
+        cdef int inputs = 4 if weighted else 2, k
+        cdef ArrayView[<int>MOST_ARRAYS] views
+        fill_view(&views[0], scores)
+        for k in range(1, inputs):
+            fill_view(&views[k], <cnp.ndarray>given[k - 1])
+        first, second = gradient if form == 2 else losses, hessian if form == 2 else gradient
+        views[inputs].data = NULL
+        if first is not None:
+            fill_view(&views[inputs], <cnp.ndarray>first)
+        if second is not None:
+            fill_view(&views[inputs + 1], <cnp.ndarray>second)
         cdef double scale = self.gradient_scale(precision)
         cdef ElementLoop* loops = self.kind.loops[weighted][form]
         cdef Kernel kernel = Kernel(loops[<int>precision], precision, inputs,
                                     inputs + 1 + (form > 0), &scale)
-        cdef bint may_round = precision == SINGLE and cnp.PyArray_ITEMSIZE(self.target) >= 4
-        return run_on_arrays(kernel, arrays, scores, loops[<int>DOUBLE] if may_round else NULL)
+        cdef bint may_round = precision == SINGLE and views[1].itemsize >= 4
+        cdef ElementLoop wide_loop = loops[<int>DOUBLE] if may_round else NULL
+        return run_on_views(&kernel, &views[0], &views[0], wide_loop)
 
 
 cdef Loss new_element_loss(

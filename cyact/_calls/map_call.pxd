@@ -1,8 +1,10 @@
 cimport numpy as cnp
 
 from cyact._engine.blocks cimport Kernel
+from cyact._engine.iterator cimport ArrayView
 from cyact._kernels.interface cimport ElementLoop
 
-cdef double run_on_arrays(
-    Kernel kernel, tuple arrays, cnp.ndarray full, ElementLoop wide_loop=*
+cdef double run_on_views(
+    const Kernel* kernel, const ArrayView* views, const ArrayView* full, ElementLoop wide_loop
 ) except? -1
+cdef double run_on_arrays(Kernel kernel, tuple arrays, cnp.ndarray full) except? -1

@@ -5,15 +5,12 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
-from libc.string cimport memcpy
 
 from cyact._calls.arguments cimport (
     as_array, as_out, as_real, check_out, fill_view, float_dtype, is_python_number, new_array,
-    refuse_broadcast, result_array, scalar_at, shape_tuple, size_of, working_dtype,
+    new_scalar, refuse_broadcast, result_array, returned, shape_tuple, size_of, working_dtype,
 )
-from cyact._engine.iterator cimport (
-    C_ORDER, FLOAT32, FLOAT64, FORMATS, FORTRAN_ORDER, MAX_AXES, ArrayView, Format,
-)
+from cyact._engine.iterator cimport C_ORDER, FLOAT32, FLOAT64, FORMATS, MAX_AXES, Format
 from cyact._engine.maps cimport MIN_BLOCK, run_map
 from cyact._engine.validator cimport (
     Domain, broadcast_shape, broadcasts_to, check_parameter, clobbers, promote,
@@ -35,11 +32,10 @@ cdef enum:
 
 cdef struct Arrays:  # A call's inputs, and then its outputs.
     ArrayView views[<int>MOST_ARRAYS]
-    PyObject* owners[<int>MOST_ARRAYS]  # NULL for a number, which needs no array...
-    double numbers[<int>MOST_ARRAYS]  # ...since it lies here.
+    PyObject* owners[<int>MOST_ARRAYS]
 
 
-cdef inline double run_on_views(
+cdef double run_on_views(
     const Kernel* kernel, const ArrayView* views, const ArrayView* full, ElementLoop wide_loop
 ) except? -1:
     if full.size < MIN_BLOCK:
@@ -48,9 +44,7 @@ cdef inline double run_on_views(
         return run_map(kernel, views, full, thread_limit(), wide_loop)
 
 
-cdef double run_on_arrays(
-    Kernel kernel, tuple arrays, cnp.ndarray full, ElementLoop wide_loop=NULL
-) except? -1:
+cdef double run_on_arrays(Kernel kernel, tuple arrays, cnp.ndarray full) except? -1:
     # `arrays` broadcast to `full`. Returns the sum of the output that is None, if there is one.
     cdef ArrayView[<int>MOST_ARRAYS] views
     cdef ArrayView whole
@@ -60,20 +54,12 @@ cdef double run_on_arrays(
         views[k].data = NULL
         if arrays[k] is not None:
             fill_view(&views[k], <cnp.ndarray>arrays[k])
-    return run_on_views(&kernel, &views[0], &whole, wide_loop)
+    return run_on_views(&kernel, &views[0], &whole, NULL)
 
 
 cdef inline void place_array(Arrays* arrays, int k, cnp.ndarray array) noexcept:
     arrays.owners[k] = <PyObject*>array
     fill_view(&arrays.views[k], array)
-
-
-cdef inline void place_number(Arrays* arrays, int k, Format format) noexcept:
-    arrays.owners[k] = NULL
-    arrays.views[k] = ArrayView(
-        <char*>&arrays.numbers[k], format, <int>item_bytes(<Precision>format), False,
-        C_ORDER | FORTRAN_ORDER, 0, 1, NULL, NULL,
-    )
 
 
 cdef inline list place_copy(Arrays* arrays, int k, cnp.ndarray array, list copies):
@@ -82,19 +68,22 @@ cdef inline list place_copy(Arrays* arrays, int k, cnp.ndarray array, list copie
     return [array, copies]
 
 
-cdef inline place_output(Arrays* arrays, int k, out, int lead, cnp.dtype dtype, Format format):
-    # Returns its array, or None if the result is a number. `lead` gives the shape and the layout.
+cdef inline cnp.ndarray place_output(Arrays* arrays, int k, out, int lead, cnp.dtype dtype):
+    # `lead` gives the shape and the layout.
     cdef const ArrayView* full = &arrays.views[lead]
+    cdef cnp.ndarray result = (
+        as_out(out) if out is not None
+        else new_array(full.ndim, full.shape, dtype) if full.orders & C_ORDER
+        else result_array(None, <cnp.ndarray>arrays.owners[lead], dtype)
+    )
+    place_array(arrays, k, result)
     if out is not None:
-        place_array(arrays, k, as_out(out))
         check_out(&arrays.views[k], full.ndim, full.shape)
-    elif full.ndim:
-        out = (new_array(full.ndim, full.shape, dtype) if full.orders & C_ORDER
-               else result_array(None, <cnp.ndarray>arrays.owners[lead], dtype))
-        place_array(arrays, k, <cnp.ndarray>out)
-    else:
-        place_number(arrays, k, format)
-    return out
+    return result
+
+
+cdef inline bint is_number(value) noexcept:
+    return is_python_number(value) or type(value) is SINGLE_TYPE or type(value) is DOUBLE_TYPE
 
 
 cdef inline double number_of(value, str name) except? -1:
@@ -102,7 +91,7 @@ cdef inline double number_of(value, str name) except? -1:
     if type(value) is SINGLE_TYPE:
         cnp.PyArray_ScalarAsCtype(value, &single)
         return single
-    return as_real(value, name) if type(value) is int else value
+    return as_real(value, name) if type(value) is int else <double>value
 
 
 @cython.final
@@ -136,12 +125,16 @@ cdef class Elementwise:
     def unary(self, x, out, tuple parameters, /):
         cdef PyObject* given[2]
         given[0], given[1] = <PyObject*>x, <PyObject*>out
-        return self.call(given, 1, 1, parameters)
+        if out is None and is_number(x):
+            return self.on_numbers(given, 1, parameters)
+        return self.on_arrays(given, 1, 1, parameters)
 
     def binary(self, x, second, out, tuple parameters, /):
         cdef PyObject* given[3]
         given[0], given[1], given[2] = <PyObject*>x, <PyObject*>second, <PyObject*>out
-        return self.call(given, 2, 1, parameters)
+        if out is None and is_number(x) and is_number(second):
+            return self.on_numbers(given, 2, parameters)
+        return self.on_arrays(given, 2, 1, parameters)
 
     def general(self, tuple values, tuple outs, tuple parameters):
         """Any inputs. There is one entry in `outs`, and in the result, for each output."""
@@ -150,10 +143,38 @@ cdef class Elementwise:
         cdef int k
         for k in range(self.inputs + self.outputs):
             given[k] = <PyObject*>both[k]
-        results = self.call(given, self.inputs, self.outputs, parameters)
+        results = self.on_arrays(given, self.inputs, self.outputs, parameters)
         return results if self.outputs == 2 else (results,)
 
-    cdef inline call(self, PyObject** given, int inputs, int outputs, tuple given_parameters):
+    cdef inline on_numbers(self, PyObject** given, int inputs, tuple given_parameters):
+        # Numbers need no arrays, and have no shape or overlap to check.
+        cdef Format format = FORMATS
+        cdef int k
+        for k in range(inputs):
+            value = <object>given[k]
+            if not is_python_number(value):
+                format = promote(format, FLOAT32 if type(value) is SINGLE_TYPE else FLOAT64)
+        cdef Precision precision = SINGLE if format == FLOAT32 else DOUBLE
+        cdef double[<int>MOST_PARAMETERS] parameters
+        cdef double[3] doubles
+        cdef float[3] singles
+        cdef char* numbers = <char*>(<void*>&singles[0] if precision == SINGLE else &doubles[0])
+        cdef int size = <int>item_bytes(precision)
+        cdef ArrayView[3] views
+        for k in range(inputs):
+            doubles[k] = number_of(<object>given[k], <str>self.names[k])
+            singles[k] = <float>doubles[k]
+        for k in range(inputs + 1):
+            views[k] = ArrayView(
+                numbers + k * size, <Format>precision, size, False, C_ORDER, 0, 1, NULL, NULL
+            )
+        self.read_parameters(precision, given_parameters, parameters)
+        cdef Kernel kernel = Kernel(self.loops[<int>precision], precision, inputs, inputs + 1,
+                                    &parameters[0])
+        run_map(&kernel, &views[0], &views[0], 1, NULL)
+        return new_scalar(singles[inputs] if precision == SINGLE else doubles[inputs], precision)
+
+    cdef inline on_arrays(self, PyObject** given, int inputs, int outputs, tuple given_parameters):
         # `given` has the inputs, and then `out` or None for each output. Where their numbers are
         # constants, the compiler unrolls the loops over them.
         cdef Arrays arrays
@@ -164,25 +185,15 @@ cdef class Elementwise:
             value = <object>given[k]
             if cnp.PyArray_CheckExact(value):
                 place_array(&arrays, k, <cnp.ndarray>value)
-                if arrays.views[k].format == FORMATS:
-                    as_array(value, self.names[k])  # Which says what is wrong with it.
-            elif is_python_number(value):
-                arrays.owners[k] = NULL
-                continue
-            elif type(value) is SINGLE_TYPE or type(value) is DOUBLE_TYPE:
-                place_number(&arrays, k, FLOAT32 if type(value) is SINGLE_TYPE else FLOAT64)
-            else:
+            if not cnp.PyArray_CheckExact(value) or arrays.views[k].format == FORMATS:
                 copies = place_copy(&arrays, k, as_array(value, self.names[k]), copies)
-            if k < self.promoting:
+            if k < self.promoting and not is_python_number(value):
                 format, typed = promote(format, arrays.views[k].format), k
 
         format = FLOAT64 if format == FORMATS else format
         cdef Precision precision = DOUBLE if format == FLOAT64 else SINGLE
         cdef cnp.dtype dtype = (working_dtype(precision) if format <= FLOAT64
                                 else float_dtype(<cnp.ndarray>arrays.owners[typed]))
-        for k in range(inputs):
-            if not arrays.owners[k]:
-                self.read_number(&arrays, k, <object>given[k], precision)
         cdef double[<int>MOST_PARAMETERS] parameters
         cdef bint usual = self.read_parameters(precision, given_parameters, parameters)
 
@@ -192,10 +203,9 @@ cdef class Elementwise:
         for k in range(self.leading, inputs):
             if not broadcasts_to(&arrays.views[k], full.ndim, full.shape):
                 refuse_broadcast(&arrays.views[k], self.names[k], full)
-        first = place_output(&arrays, inputs, <object>given[inputs], lead, dtype, format)
+        first = place_output(&arrays, inputs, <object>given[inputs], lead, dtype)
         if outputs == 2:
-            second = place_output(&arrays, inputs + 1, <object>given[inputs + 1], lead, dtype,
-                                  format)
+            second = place_output(&arrays, inputs + 1, <object>given[inputs + 1], lead, dtype)
         for output in range(inputs, inputs + outputs):
             for k in range(inputs if <object>given[output] is not None else 0):
                 if clobbers(&arrays.views[output], &arrays.views[k], True):
@@ -206,20 +216,9 @@ cdef class Elementwise:
         cdef Kernel kernel = Kernel(self.loops[<int>precision], precision, inputs,
                                     inputs + outputs, &parameters[0])
         run_on_views(&kernel, arrays.views, full, NULL)
-        if first is None:
-            first = scalar_at(&arrays.numbers[inputs], dtype)
         if outputs == 1:
-            return first
-        return first, scalar_at(&arrays.numbers[inputs + 1], dtype) if second is None else second
-
-    cdef inline int read_number(self, Arrays* arrays, int k, value, Precision precision) except -1:
-        cdef double number = number_of(value, <str>self.names[k])
-        cdef float single = <float>number
-        place_number(arrays, k, <Format>precision)
-        arrays.numbers[k] = number
-        if precision == SINGLE:
-            memcpy(&arrays.numbers[k], &single, sizeof(single))
-        return 0
+            return returned(first, <object>given[inputs])
+        return returned(first, <object>given[inputs]), returned(second, <object>given[inputs + 1])
 
     cdef inline bint read_parameters(
         self, Precision precision, tuple given, double* parameters

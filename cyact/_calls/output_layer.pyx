@@ -10,10 +10,13 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, isnan
 
 from cyact._calls.arguments cimport (
-    as_array, is_dense, new_scalar, precision_of, promoted_dtype, result_array, shape_of, size_of,
+    as_array, is_dense, new_scalar, precision_of, result_array, shape_of, size_of, stored_format,
     working_dtype,
 )
 from cyact._calls.columns cimport add_to_rows, add_up_rows
+from cyact._engine.iterator cimport FLOAT64, FORMATS, Format
+from cyact._engine.validator cimport promote
+from cyact._runtime.isa cimport DOUBLE, SINGLE
 from cyact._calls.loss cimport Loss
 from cyact._calls.samples cimport checked_loss, copied_bytes, part, rows_of
 from cyact._calls.targets cimport total_within
@@ -105,8 +108,9 @@ cdef class OutputLayer:
             )
         self.samples, self.outputs = shape_of(self.hidden)[:last], self.weights.shape[0]
         self.count = cnp.PyArray_MultiplyList(self.hidden.shape, last)
-        dtype = promoted_dtype((hidden, weights), [self.hidden, self.weights])
-        self.dtype = working_dtype(precision_of(dtype))
+        cdef Format format = promote(FORMATS, stored_format(self.hidden))
+        format = promote(format, stored_format(self.weights))
+        self.dtype = working_dtype(DOUBLE if format == FLOAT64 else SINGLE)
         if bias is not None:
             self.bias = as_array(bias, "bias")
             if self.bias.ndim != 1 or self.bias.shape[0] != self.outputs:
@@ -195,8 +199,10 @@ cdef class OutputLayer:
         # Returns the chunk's summed loss, or puts each sample's in `losses`.
         cdef Py_ssize_t rows = scores.shape[0]
         cdef cnp.ndarray own = None if losses is None else self.loss.new_losses(scores)
-        given = [rows_of(array, self.samples, start, rows) for array in self.loss.sample_arrays()]
-        cdef double total = self.loss.compute(scores, tuple(given), own, scores, None)
+        cdef tuple given = self.loss.sample_arrays()
+        if rows < self.count or len(self.samples) != 1:
+            given = tuple([rows_of(array, self.samples, start, rows) for array in given])
+        cdef double total = self.loss.compute(scores, given, own, scores, None)
         if losses is not None:
             losses[start:start + rows] = own if own.ndim == 1 else own.sum(1)
         return total

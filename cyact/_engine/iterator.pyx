@@ -29,20 +29,26 @@ cdef void describe(
     operand.convert = converters[written][<int>precision][<int>format]
 
 
+cdef inline bint is_aligned(const ArrayView* array) noexcept nogil:
+    cdef int axis
+    for axis in range(array.ndim):
+        if array.shape[axis] > 1 and array.strides[axis] & (array.itemsize - 1):
+            return False
+    return not <size_t>array.data & (array.itemsize - 1)
+
+
 cdef void broadcast_operand(
     Operand* operand, const ArrayView* array, int ndim, Precision precision, bint written
 ) noexcept nogil:
     # The array, broadcast to `ndim` axes.
     cdef int extra = ndim - array.ndim, axis
-    cdef size_t offsets = <size_t>array.data
     describe(operand, array.data, array.format, precision, written)
     for axis in range(ndim):
         operand.strides[axis] = (
             array.strides[axis - extra] if axis >= extra and array.shape[axis - extra] != 1 else 0
         )
-        offsets |= operand.strides[axis]
-    operand.swapped = array.swapped
-    operand.plain = not (array.swapped or offsets & (array.itemsize - 1))
+    if not array.orders:
+        operand.swapped, operand.plain = array.swapped, is_aligned(array) and not array.swapped
 
 
 cdef void per_row_operand(

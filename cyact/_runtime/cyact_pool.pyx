@@ -225,4 +225,7 @@ cdef void run_tasks(
 ) noexcept nogil:
     # For tasks that share nothing, not even the setting of a floating-point mode.
     cdef TaskList tasks = TaskList(task, job)
-    share_work(take_tasks, &tasks, count, threads, elements)
+    if count == 1:  # A small call would notice the queue.
+        task(job, 0, 0)
+    else:
+        share_work(take_tasks, &tasks, count, threads, elements)
