@@ -1,12 +1,12 @@
-"""Renders the templates, and compiles the inner loops once for each instruction set."""
+"""Renders the templates, and compiles the kernels once for each instruction set."""
 
 import os
-import re
 import runpy
+import shutil
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy
 from Cython import Tempita
@@ -16,19 +16,20 @@ from setuptools.command.build_ext import build_ext
 from setuptools.command.sdist import sdist
 
 PACKAGE = Path("cyact")
+KERNELS = PACKAGE / "_kernels"
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
 WIDE_FLAGS = {"avx2": AVX2, "avx512": AVX512}
+ISAS = ("baseline", *WIDE_FLAGS)
 MSVC_WIDE_FLAGS = {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
 # Never -ffast-math: it breaks NaN and inf. Without contraction, only mul_add fuses.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
-# These let GCC unroll a step's vectors and interleave them, which clang does by itself.
+# These make GCC interleave a turn's vectors, and keep a short copy from becoming a call.
 GCC_FLAGS = [
-    "-fopenmp-simd",
-    "-fno-tree-loop-distribute-patterns",
-    "--param=max-completely-peeled-insns=2000",
     "-fschedule-insns",
     "-fsched-pressure",
+    "-fno-tree-loop-distribute-patterns",
+    "--param=max-completely-peeled-insns=2000",
 ]
 DIRECTIVES = {
     "language_level": 3,
@@ -50,44 +51,82 @@ def doubles(parameters: Iterable[Any]) -> str:
     return "".join(f", double {parameter.name}" for parameter in parameters)
 
 
-def math_module(name: str) -> str:
-    """The file in cyact/_math that defines a function."""
-    for path in sorted(PACKAGE.glob("_math/*.pxd")):
-        if re.search(rf"^cdef inline floating {name}\(", path.read_text("utf-8"), re.MULTILINE):
-            return path.stem
-    raise LookupError(f"{name} is in cyact/_spec.py, but no file in cyact/_math defines it")
+class Loop(NamedTuple):
+    """An element-wise kernel, as map_loops.tempita takes it."""
+
+    name: str
+    inputs: tuple[str, ...]
+    parameters: tuple[Any, ...]
+    outputs: list[str]  # An expression for each.
+    halves: bool = False  # It also gets loops that convert float16 and bfloat16 as they go.
+    may_sum: bool = False
+
+
+def render(template: Path, context: dict[str, Any]) -> str:
+    renderer = Tempita.Template(template.read_text("utf-8"), name=str(template))
+    # With one namespace for globals and locals, comprehensions see the template's variables.
+    renderer.default_namespace = dict(context)
+    return renderer.substitute(renderer.default_namespace)
 
 
 def render_templates() -> None:
-    context = {"names": names, "doubles": doubles, "math_module": math_module}
-    for tables in "_spec.py", "_kernels/formulas.py":
-        context.update(runpy.run_path(str(PACKAGE / tables)))
+    context = runpy.run_path(str(PACKAGE / "_spec.py")) | {
+        "names": names,
+        "doubles": doubles,
+        "Loop": Loop,
+        "map_loops": lambda loops: render(KERNELS / "map_loops.tempita", {"loops": loops}),
+        "kernel_modules": sorted({path.name.partition(".")[0] for path in KERNELS.glob("*.pyx*")}),
+    }
     for template in PACKAGE.rglob("*.in"):
-        renderer = Tempita.Template(template.read_text("utf-8"), name=str(template))
-        # With one namespace for globals and locals, comprehensions see the template's variables.
-        renderer.default_namespace = dict(context)
-        text = renderer.substitute(renderer.default_namespace)
-        rendered = template.with_suffix("")
+        text, rendered = render(template, context), template.with_suffix("")
         if not rendered.exists() or rendered.read_text("utf-8") != text:  # Or all is rebuilt.
             rendered.write_text(text, "utf-8")
 
 
+def extension_of(source: Path, package: Path) -> Extension:
+    is_kernel = source.parent == KERNELS
+    macro = (
+        ("CYACT_VECTORS", None) if is_kernel else ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")
+    )
+    headers = [path.as_posix() for path in PACKAGE.glob("_simd/*.h") if is_kernel]
+    return Extension(
+        ".".join([*package.parts, source.stem]),
+        [source.as_posix()],
+        include_dirs=["." if is_kernel else numpy.get_include()],
+        define_macros=[macro],
+        depends=["setup.py", *headers],  # This file holds the flags.
+    )
+
+
 def extensions() -> list[Extension]:
-    slowest_first = sorted(PACKAGE.rglob("*.pyx"), key=lambda p: (p.parent.name != "_kernels", p))
+    """Largest first, so that the cores finish together."""
+    sources = sorted(PACKAGE.rglob("*.pyx"), key=lambda p: (p.parent != KERNELS, -p.stat().st_size))
     return [
-        Extension(
-            ".".join(source.with_suffix("").parts),
-            [source.as_posix()],
-            include_dirs=[numpy.get_include()],
-            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-            depends=["setup.py"],  # It holds the flags.
+        extension_of(source, package)
+        for source in sources
+        for package in (
+            [KERNELS / isa for isa in ISAS] if source.parent == KERNELS else [source.parent]
         )
-        for source in slowest_first
     ]
 
 
 def isa_of(extension: Extension) -> str:
-    return extension.name.rpartition(".")[2]
+    """The name of its package, which for a kernel is its instruction set."""
+    return extension.name.split(".")[-2]
+
+
+def translate(extensions: list[Extension], threads: int) -> None:
+    """Cython to C, once for each source. Each instruction set then compiles a copy of its own."""
+    sources = sorted({extension.sources[0] for extension in extensions})
+    in_c = cythonize(sources, build_dir="build", compiler_directives=DIRECTIVES, nthreads=threads)
+    translations = {source: each.sources[0] for source, each in zip(sources, in_c, strict=True)}
+    for extension in extensions:
+        translation = Path(translations[extension.sources[0]])
+        if isa_of(extension) in ISAS:
+            folder = translation.with_name(isa_of(extension))
+            folder.mkdir(exist_ok=True)
+            translation = Path(shutil.copy2(translation, folder))
+        extension.sources = [translation.as_posix()]
 
 
 def targets_x86(platform: str) -> bool:
@@ -97,13 +136,18 @@ def targets_x86(platform: str) -> bool:
     return any(name in platform for name in ("x86_64", "amd64", "universal2"))
 
 
+def is_clang(command: list[str]) -> bool:
+    """Its macros would tell too, but clang refuses to list them beside two -arch flags."""
+    return b"clang" in subprocess.check_output([*command, "--version"])
+
+
 def compile_flags(isa: str, compiler: str, platform: str) -> list[str]:
     if compiler == "msvc":
         return ["/O2", "/fp:precise", *MSVC_WIDE_FLAGS.get(isa, [])]
     wide = WIDE_FLAGS.get(isa, [])
     if platform.startswith("macosx"):  # A universal build compiles the same file for Arm too.
         wide = [word for flag in wide for word in ("-Xarch_x86_64", flag)]
-    if compiler == "gcc" and isa in ("baseline", *WIDE_FLAGS):
+    if compiler == "gcc" and isa in ISAS:
         wide = [*GCC_FLAGS, *wide]
     prefix = "/clang:" if compiler == "clang-cl" else ""
     return [prefix + flag for flag in (*FLAGS, *wide)]
@@ -124,18 +168,10 @@ class BuildExtensions(build_ext):
             if "clang-cl" in os.environ.get("CC", ""):  # Here setuptools ignores CC.
                 compiler, self.compiler.cc = "clang-cl", os.environ["CC"]
                 self.compiler.compile_options.remove("/GL")
-        elif b"__clang__" not in subprocess.check_output(
-            [*self.compiler.compiler_so, "-dM", "-E", "-x", "c", os.devnull]
-        ):
+        elif not is_clang(self.compiler.compiler_so):
             compiler = "gcc"
-        translated = cythonize(
-            self.extensions,
-            build_dir="build",
-            compiler_directives=DIRECTIVES,
-            nthreads=self.parallel,
-        )
-        for extension, in_c in zip(self.extensions, translated, strict=True):
-            extension.sources = in_c.sources
+        translate(self.extensions, self.parallel)
+        for extension in self.extensions:
             extension.extra_compile_args = compile_flags(
                 isa_of(extension), compiler, self.plat_name
             )

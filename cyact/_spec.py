@@ -13,7 +13,7 @@ class Parameter(NamedTuple):
 
     name: str
     default: float
-    domain: Literal["real", "positive", "nonnegative", "bound", "ordered"] = "real"
+    domain: Literal["real", "positive", "nonnegative", "unrounded", "bound", "ordered"] = "real"
 
 
 class ActivationSpec(NamedTuple):
@@ -267,7 +267,7 @@ GATES = (
 )  # fmt: skip
 
 WHERE = Operand("where", "broadcast", "mask", required=False)
-TEMPERATURE = Parameter("temperature", 1.0, "positive")
+TEMPERATURE = Parameter("temperature", 1.0, "unrounded")
 KEEPDIMS = Option("keepdims", "bool", False)
 
 SOFTMAX_FAMILY = (
@@ -285,7 +285,7 @@ SOFTMAX_FAMILY = (
         kernel="log_softmax_backward", exported=(Y, GRAD), in_numba=True),
     OperationSpec("logsumexp", "", "softmax", "rows",
         (X, AXES, WHERE, KEEPDIMS, OUT), (Result("totals", "per_row"),),
-        kernel="log_softmax", exported=(X,), in_numba=True),
+        kernel="logsumexp", exported=(X,), in_numba=True),
 )  # fmt: skip
 
 
@@ -336,7 +336,7 @@ LOSSES = (
             Option("ignore_index", "int | None", -100),
             Option("label_smoothing", "float", 0.0),
         ),
-        kernel="cross_entropy_of_labels",
+        kernel="cross_entropy",
         module="cross_entropy",
     ),
 )

@@ -178,7 +178,8 @@ def test_hard_tanh_takes_infinite_bounds(dtype):
     x = np.array([-np.inf, -3, 0.5, 3, np.inf], dtype)
     assert cyact.hard_tanh(x, 0, np.inf).tolist() == [0, 0, 0.5, 3, np.inf]
     assert cyact.hard_tanh(x, -np.inf, 1).tolist() == [-np.inf, -3, 0.5, 1, 1]
-    assert cyact.hard_tanh_backward(x[1:4], 2, 0, np.inf).tolist() == [0, 2, 2]
+    assert cyact.hard_tanh_backward(x, 2, 0, np.inf).tolist() == [0, 0, 2, 2, 2]
+    assert cyact.hard_tanh_derivative(x, -np.inf, 1).tolist() == [1, 1, 1, 0, 0]
 
 
 def test_a_parameter_too_big_for_float32_is_fine_in_float64():

@@ -56,6 +56,11 @@ def test_each_compiler_gets_flags_in_its_own_dialect(setup):
         assert "avx" not in " ".join(flags("baseline", compiler, "x86_64")).lower()
 
 
+@pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
+def test_the_compiler_is_recognised_beside_two_architectures(setup):
+    assert setup["is_clang"]("clang -target arm64-apple-macos11 -arch arm64 -arch x86_64".split())
+
+
 def test_an_unbuilt_checkout_says_what_to_do(tmp_path):
     built = shutil.ignore_patterns(*(f"*{suffix}" for suffix in EXTENSION_SUFFIXES))
     shutil.copytree(PACKAGE, tmp_path / "cyact", ignore=built)

@@ -89,6 +89,12 @@ def test_a_probability_may_be_a_rounding_error_out_of_range(loss, dtype):
     assert result == pytest.approx(function(scores, [[1, 0]]), abs=2 * step)
 
 
+def test_such_a_probability_does_not_make_the_logistic_loss_negative():
+    scores, target = np.float32([100, -100]), np.float32([1 + 2**-22, -(2**-22)])
+    values, gradient = cyact.logistic_loss_and_gradient(scores, target, reduction="none")
+    assert values.min() >= 0 and values.max() < 1e-37 and abs(gradient).max() < 1e-37
+
+
 @pytest.mark.parametrize("kind", [np.int32, np.uint32, np.int64, np.uint64, np.float64, ">f8"])
 @pytest.mark.parametrize("length", [1, 100_003])
 def test_a_wide_target_is_subtracted_before_it_is_rounded(kind, length):

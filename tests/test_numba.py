@@ -1,7 +1,6 @@
 """Inside @njit, cyact gives what it gives from Python."""
 
 import os
-import platform
 import re
 import shutil
 import subprocess
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from support import assert_close
 
 import cyact
 from cyact._spec import all_forms
@@ -59,13 +59,10 @@ def whole_range(dtype):
 
 def assert_matches_kernel(result, expected, label=""):
     info = np.finfo(expected.dtype)
-    if cyact.config()["isa"] == "baseline" and platform.machine() in ("x86_64", "AMD64"):
-        # These loops have no fused multiply-add, and Numba's code may.
-        assert_allclose(result, expected, 16 * info.eps, 16 * info.eps, err_msg=label)
-        return
-    tiny = np.abs(expected) < info.tiny / info.eps  # Only the kernels flush subnormals.
-    assert_array_equal(result[~tiny], expected[~tiny], label)
-    assert np.abs(result[tiny] - expected[tiny]).max(initial=0) <= 16 * info.tiny, label
+    # They differ as the loops use tables, or have no fused multiply-add, and flush subnormals.
+    finite = np.isfinite(expected)
+    assert_array_equal(result[~finite], expected[~finite], label)
+    assert_allclose(result[finite], expected[finite], 16 * info.eps, 16 * info.tiny, err_msg=label)
 
 
 def run_script(folder, **environment):
@@ -94,10 +91,10 @@ def test_every_scalar_function_matches_its_kernel(precision, rng):
         results = np.array([compiled(*pair, p) for pair in zip(x, grad, strict=True)], precision)
         for form, result, row in zip(FORMS, results.T, p, strict=True):
             arguments = *(x, grad)[: len(form.arrays)], *row[: len(form.parameters)]
-            # Far out, x·σ(0.3·x) would magnify the kernels' flushing of a subnormal σ.
-            near = ~np.isfinite(x) | (np.abs(x) < 200) | (row[0] != 0.3)
             expected = getattr(cyact, form.name)(*arguments)
-            assert_matches_kernel(result[near], expected[near], form.name)
+            crossing = (-10 < x) & (x < 0) & bool(form.suffix)  # Where a slope may pass zero.
+            assert_matches_kernel(result[~crossing], expected[~crossing], form.name)
+            assert_close(result[crossing], expected[crossing], ulps=4, scale=1)
     assert str(compiled.nopython_signatures[0].return_type.dtype) == precision.name
 
 
@@ -282,7 +279,7 @@ def test_what_is_not_supported_is_a_typing_error(expression, message):
         "return unknown(x)",
         "return x if 0 < x < 1 else x",
         "while x > 0:\n        x = -x\n    return x",
-        "cdef floating* p = &x\n    return x",
+        "cdef real* p = &x\n    return x",
         "cdef int k = 1\n    return x",
         "y = x\n    return y",
         "if x > 0:\n        return x",
@@ -294,10 +291,10 @@ def test_the_translator_refuses_what_it_does_not_know(body):
     from cyact._bindings.numba_extension import source, translation
 
     def translate(body):
-        definition = source.parse("cyact.scalar", "floating", "f", "floating x", f"    {body}\n")
+        definition = source.parse("cyact._math.activations", "real", "f", "real x", f"    {body}\n")
         return translation.translate(ir.Module(), definition, translation.FLOAT, True)
 
-    assert "fmul float" in str(translate("return mul_add(x, x, x) * <floating>2"))
+    assert "fmul float" in str(translate("return mul_add(x, x, x) * constant(x, 2)"))
     with pytest.raises(source.TranslationError):
         translate(body)
 

@@ -256,3 +256,48 @@ def test_the_advice_for_other_masks_cannot_invert_them(where, advice):
     with pytest.raises((TypeError, ValueError), match=advice) as error:
         cyact.softmax([1.0, 2.0], where=where)
     assert "== 0" not in str(error.value)
+
+
+@every_path
+@pytest.mark.parametrize("gap", [50, 12, 5])
+def test_backward_does_not_cancel_at_a_dominant_entry(rng, length, axis, gap, precision):
+    rows, peaks = np.full((19, length), -gap - np.log(length)), rng.integers(length, size=19)
+    rows[::2] = normal(rng, (10, length), spread=0.1)  # These have no such entry.
+    rows[range(19), peaks] = 0
+    x, at_peaks = rows_along(axis, rows.astype(precision)), (np.arange(1, 19, 2), peaks[1::2])
+    grad = np.zeros(rows.shape, precision)
+    grad[range(19), peaks] = -1
+    rest = -np.expm1(rows_along(axis, reference.log_softmax(wide(x), axis))[at_peaks])
+    for name, expected in [("log_softmax", -rest), ("softmax", -rest * (1 - rest))]:
+        y = getattr(cyact, name)(x, axis)
+        result = getattr(cyact, f"{name}_backward")(y, rows_along(axis, grad), axis)
+        np.testing.assert_allclose(rows_along(axis, result)[at_peaks], expected, 2e-5)
+
+
+def test_the_gradient_of_a_confident_prediction():
+    result = cyact.log_softmax_backward(cyact.log_softmax([0, -50]), [-1, 0])
+    np.testing.assert_allclose(result, [-np.exp(-50), np.exp(-50)], 1e-14)
+
+
+@every_path
+def test_a_zero_probability_wins_against_an_infinite_grad(rng, length, axis, dtype):
+    rows = normal(rng, (19, length), dtype, spread=1)
+    rows[range(0, 19, 2), rng.integers(length, size=10)] = -INF
+    y = cyact.softmax(rows_along(axis, rows), axis)
+    grad = np.where(y == 0, INF, normal(rng, y.shape)).astype(dtype)  # As entropy's is.
+    expected = cyact.softmax_backward(y, np.where(y == 0, 0, grad).astype(dtype), axis)
+    assert_close(cyact.softmax_backward(y, grad, axis), expected, scale=wide(y) * 10)
+
+
+@every_path
+@pytest.mark.parametrize("name", BACKWARDS)
+def test_backward_follows_its_formula_for_a_y_that_is_no_distribution(rng, name, length, axis):
+    y, grad = rng.choice([0, 0, 0.01, 0.5, 1, 2], (19, length)), normal(rng, (19, length))
+    y[0], y[1] = np.eye(1, length) * 2, np.eye(1, length) - 0.5
+    if name == "softmax_backward":
+        expected = y * (grad - (y * grad).sum(1, keepdims=True))
+    else:
+        expected = grad - np.exp(y) * grad.sum(1, keepdims=True)
+    for module in (cyact, reference):
+        result = getattr(module, name)(rows_along(axis, y), rows_along(axis, grad), axis)
+        np.testing.assert_allclose(rows_along(axis, result), expected, 1e-9, 1e-9)

@@ -14,17 +14,18 @@ LARGEST_WHEEL = 4_000_000
 BUILT = re.compile(r".*\.(o|so|pyd|pyc)|(.*/)?build/.*|cyact/.*\.c")
 
 
-def expected_in_wheel(source: str) -> str | None:
+def expected_in_wheel(source: str) -> list[str]:
     """What a file of the sdist becomes. A compiled module is named without its suffix."""
     path = PurePosixPath(source.removesuffix(".in"))
-    is_public = path.parent.as_posix() in ("cyact", "cyact/_math")
-    if (
-        path.parts[0] != "cyact"
-        or path.suffix == ".pxi"
-        or (path.suffix == ".pxd" and not is_public)
-    ):
-        return None
-    return str(path).removesuffix(".pyx")
+    folder = path.parent.as_posix()
+    if path.parts[0] != "cyact" or path.suffix in (".h", ".tempita"):
+        return []
+    if path.suffix == ".pxd":
+        is_public = folder in ("cyact", "cyact/_math") or path.name == "primitives.pxd"
+        return [str(path)] if is_public else []
+    if path.suffix == ".pyx" and folder == "cyact/_kernels":
+        return [f"{folder}/{isa}/{path.stem}" for isa in ("baseline", "avx2", "avx512")]
+    return [str(path).removesuffix(".pyx")]
 
 
 def faults(sdist: Path, wheel: Path) -> Iterator[str]:
@@ -34,7 +35,7 @@ def faults(sdist: Path, wheel: Path) -> Iterator[str]:
     with ZipFile(wheel) as archive:
         files = [name for name in archive.namelist() if ".dist-info/" not in name]
     shipped = {name.partition(".cpython")[0] for name in files if not name.endswith("/")}
-    expected = {"cyact/py.typed", *filter(None, map(expected_in_wheel, sources))}
+    expected = {"cyact/py.typed", *(name for each in sources for name in expected_in_wheel(each))}
 
     for name in sorted(sources):
         if BUILT.fullmatch(name) or f"{name}.in" in sources:

@@ -7,9 +7,9 @@
 #   installs      installing from a git URL, and in editable mode
 #   old-cpus      the cyact that $PYTHON has installed, on an emulated Nehalem and Haswell
 #   suite         a build and the tests for $PYTHON, which may be any supported version
-#   clang         the same with clang, and its loops are vectorised
+#   clang         the same with clang
 #   sanitizers    the same under AddressSanitizer and UndefinedBehaviorSanitizer
-#   aarch64       a cross build uses NEON, and holds the accuracy bounds under emulation
+#   aarch64       a cross build, and the kernels' tests under emulation
 #   windows       a cross build with MinGW compiles and links
 #   workflows     actionlint, and the wheels that cibuildwheel would build
 #
@@ -89,7 +89,6 @@ check_suite() {
 check_clang() {
     export CC=clang CXX=clang++ LDSHARED="clang -shared"
     install_for_tests
-    "$bin/python" tools/check_vectorised.py
     "$bin/pytest" -q
 }
 
@@ -119,13 +118,11 @@ cross_build() (
 )
 
 check_aarch64() {
-    source_tree scipy
+    source_tree
     foreign_python linux-aarch64 manylinux_2_28_aarch64
     CC=aarch64-linux-gnu-gcc CFLAGS=-I$here/python/include/python$version cross_build linux-aarch64
     PYTHONPATH=$here/site qemu-aarch64 -L /usr/aarch64-linux-gnu "$here/python/bin/python" \
-        -P -m pytest -q tests/test_{known_values,accuracy,softmax,losses}.py
-    OBJDUMP=aarch64-linux-gnu-objdump "$bin/python" tools/check_vectorised.py \
-        "$here"/site/cyact/_kernels/*.so
+        -P -m pytest -q tests/test_{known_values,accuracy,parameter_accuracy,softmax,losses,gates,page_edges}.py
 }
 
 check_windows() {
@@ -133,7 +130,7 @@ check_windows() {
     foreign_python win-64 win_amd64
     CC=x86_64-w64-mingw32-gcc CFLAGS="-DMS_WIN64 -I$here/python/include" \
         cross_build mingw-x86_64 --library-dirs "$here/python" --libraries "python${version/./}"
-    x86_64-w64-mingw32-objdump -p "$here/site/cyact/_kernels/avx512.so" | grep PyInit_avx512
+    x86_64-w64-mingw32-objdump -p "$here/site/cyact/_kernels/avx512/softmax.so" | grep PyInit_
 }
 
 check_workflows() {

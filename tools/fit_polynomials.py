@@ -1,4 +1,4 @@
-"""Fit the polynomials of the scalar math, and write cyact/_math/polynomials.pxd.
+"""Fit the math's polynomials and tables, and write polynomials.pxd and tables.pxd in cyact/_math.
 
 Each is a weighted least-squares fit at Chebyshev nodes, which comes close to the minimax one.
 Coefficients are rounded one at a time, and the rest refitted to make up for it.
@@ -6,22 +6,30 @@ Coefficients are rounded one at a time, and the rest refitted to make up for it.
 
 from collections.abc import Callable
 from pathlib import Path
+from textwrap import indent, wrap
 from typing import NamedTuple
 
 import mpmath as mp
 import numpy as np
 
 mp.mp.dps = 80
-TARGET = Path(__file__).parents[1] / "cyact" / "_math" / "polynomials.pxd"
-HEADER = """\
+MATH = Path(__file__).parents[1] / "cyact" / "_math"
+POLYNOMIALS_HEADER = """\
 # cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
 # Written by tools/fit_polynomials.py. Each error is the fit's share of the final relative error.
 
-from cython cimport floating
-
 from cyact._math.arithmetic cimport affine, horner
-from cyact._math.primitives cimport mul_add
+from cyact._simd.primitives cimport mul_add, real, real32
 """
+TABLES = '''\
+# Written by tools/fit_polynomials.py. Each row is a table for `lookup`.
+
+cdef extern from *:
+    """
+{definitions}
+    """
+{declarations}
+'''
 LONGEST_CHAIN = 8  # Longer polynomials run as an even and an odd half, which overlap in the CPU.
 
 Function = Callable[[mp.mpf], mp.mpf]
@@ -41,7 +49,7 @@ class Polynomial(NamedTuple):
     function: Function
     weight: Function  # What an error in the polynomial does to the result, relatively.
     single: Fit
-    double: Fit
+    double: Fit | None = None  # Some serve floats alone.
     unsplit: int = 2  # The lowest terms decide the rounding error, so they stay in Horner's form.
 
 
@@ -54,69 +62,95 @@ def scaled_tail(a: mp.mpf) -> mp.mpf:
 
 
 def exponent_over_u(scaled: Function) -> Function:
-    """log(scaled(a)) / u, as a function of x = u − 4, where u = 8a / (a + 4)."""
-    return lambda x: mp.log(scaled(4 * (4 + x) / (4 - x))) / (x + 4)
+    """log(scaled(a)) / u, as a function of x = u − 2, where u = 4a / (a + 4)."""
+    return lambda x: mp.log(scaled(4 * (2 + x) / (2 - x))) / (x + 2)
 
 
 def scaled_slope(a: mp.mpf) -> mp.mpf:
     return scaled_tail(a) - a * mp.npdf(0)
 
 
+def decay_factor() -> float:
+    """The float32 just below 1 whose quotients of the powers 2^(k/32) are nearest to floats."""
+    factors = np.arange(0.9375, 0.984375, 2.0**-24)
+    quotients = 2 ** (np.arange(32) / 32) / factors[:, None]
+    return float(factors[abs(quotients.astype(np.float32) / quotients - 1).max(1).argmin()])
+
+
+DECAY_FACTOR = decay_factor()
 SLOPE_ZERO = mp.findroot(scaled_slope, 0.75)
 
 POLYNOMIALS = (
     Polynomial(
-        "exp_series", "(e^x − 1 − x) / x²",
+        "exp_poly", "(e^x − 1 − x) / x²",
         lambda x: (mp.expm1(x) - x) / x**2, lambda x: x * x / mp.exp(x),
         Fit(-0.3467, 0.3467, 5), Fit(-0.3467, 0.3467, 10), unsplit=0,
     ),
     Polynomial(
-        "coth_series", "(r·coth(r/2) − 2) / r², for x = r²",
+        "fine_exp_poly", "(e^x − 1) / x, within a 32nd or a 16th of an octave",
+        lambda x: mp.expm1(x) / x, lambda x: x / mp.exp(x),
+        Fit(-0.01084, 0.01084, 2), Fit(-0.02167, 0.02167, 6),
+    ),
+    Polynomial(
+        "decay_poly", "DECAY_FACTOR·e^−x, likewise",
+        lambda x: DECAY_FACTOR * mp.exp(-x), mp.exp,
+        Fit(-0.01084, 0.01084, 3), Fit(-0.02167, 0.02167, 7),
+    ),
+    Polynomial(
+        "eighths_exp_poly", "(e^x − 1) / x, within an eighth of an octave",
+        lambda x: mp.expm1(x) / x, lambda x: x / mp.exp(x),
+        Fit(-0.04333, 0.04333, 3),
+    ),
+    Polynomial(
+        "exp2_poly", "2^−40·(2^x − 1) / x",
+        lambda x: (2**x - 1) / x / 2**40, lambda x: 2**40 * x / 2**x,
+        Fit(-0.58, 0.58, 6),
+    ),
+    Polynomial(
+        "coth_poly", "(r·coth(r/2) − 2) / r², for x = r²",
         lambda x: (mp.sqrt(x) * mp.coth(mp.sqrt(x) / 2) - 2) / x, lambda x: x / 2,
         Fit(0, 0.1202, 2), Fit(0, 0.1202, 5),
     ),
     Polynomial(
-        "half_coth_series", "(h·coth h − 1) / h², for x = h²",
+        "half_coth_poly", "(h·coth h − 1) / h², for x = h²",
         half_coth_excess, lambda x: x,
         Fit(0, 0.0301, 2), Fit(0, 0.0301, 5),
     ),
     Polynomial(
-        "atanh_series", "(2·atanh(w/2) − w) / w³, for x = w²",
+        "atanh_poly", "(2·atanh(w/2) − w) / w³, for x = w²",
         lambda x: (2 * mp.atanh(mp.sqrt(x) / 2) / mp.sqrt(x) - 1) / x, lambda x: x,
         Fit(0, 0.4445, 4), Fit(0, 0.4445, 9),
     ),
     Polynomial(
-        "wide_coth_series", "half_coth_series, for |h| up to 1",
+        "wide_coth_poly", "half_coth_poly, for |h| up to 1",
         half_coth_excess, lambda x: x,
         Fit(0, 1, 5), Fit(0, 1, 10),
     ),
     Polynomial(
-        "tanh_series", "(a − tanh a) / a³, for x = a²",
+        "tanh_poly", "(a − tanh a) / a³, for x = a²",
         lambda x: (1 - mp.tanh(mp.sqrt(x)) / mp.sqrt(x)) / x, lambda x: 3 + x,
         Fit(0, 1, 8), Fit(0, 1, 16),
     ),
     Polynomial(
-        "gelu_series", "(log((a/2 + 2)·Φ(−a)) + a²/2) / u, for u = 8a / (a + 4) = x + 4",
-        exponent_over_u(lambda a: (a / 2 + 2) * scaled_tail(a)), lambda x: x + 4,
-        Fit(-4, 2.23, 9), Fit(-4, 3.24, 24),
+        "gelu_poly", "(log((a/2 + 2)·Φ(−a)) + a²/2) / u, for u = 4a / (a + 4) = x + 2",
+        exponent_over_u(lambda a: (a / 2 + 2) * scaled_tail(a)), lambda x: x + 2,
+        Fit(-2, 1.115, 9), Fit(-2, 1.62, 24),
     ),
     Polynomial(
-        "gelu_slope_series", "(log(2·gelu'(−a) / (1 − a/0.7518)) + a²/2) / u, for the same u and x",
-        exponent_over_u(lambda a: 2 * scaled_slope(a) / (1 - a / SLOPE_ZERO)), lambda x: x + 4,
-        Fit(-4, 2.23, 8), Fit(-4, 3.24, 21),
+        "gelu_slope_poly", "(log(2·gelu'(−a) / (1 − a/0.7518)) + a²/2) / u, for the same u and x",
+        exponent_over_u(lambda a: 2 * scaled_slope(a) / (1 - a / SLOPE_ZERO)), lambda x: x + 2,
+        Fit(-2, 1.115, 8), Fit(-2, 1.62, 21),
     ),
 )  # fmt: skip
 
 
-def fit(polynomial: Polynomial, spec: Fit, dtype: type[np.floating]) -> tuple[list[str], float]:
+def fit(function: Function, weight: Function, spec: Fit, dtype: type) -> tuple[list[str], float]:
     """Return the coefficients, lowest power first, and the largest error in units of eps."""
     middle, radius = mp.mpf(spec.high + spec.low) / 2, mp.mpf(spec.high - spec.low) / 2
     count = 6 * spec.terms
     nodes = [middle + radius * mp.cospi(mp.mpf(2 * i + 1) / (2 * count)) for i in range(count)]
-    columns = [
-        mp.matrix([polynomial.weight(x) * x**power for x in nodes]) for power in range(spec.terms)
-    ]
-    residual = mp.matrix([polynomial.weight(x) * polynomial.function(x) for x in nodes])
+    columns = [mp.matrix([weight(x) * x**power for x in nodes]) for power in range(spec.terms)]
+    residual = mp.matrix([weight(x) * function(x) for x in nodes])
     gram = mp.matrix([[mp.fdot(left, right) for right in columns] for left in columns])
     coefficients = []
     for power in range(spec.terms):
@@ -143,20 +177,97 @@ def evaluation(coefficients: list[str], unsplit: int) -> list[str]:
     return [*halves, "p = mul_add(odd, x, p)", *lowest]
 
 
-def source(polynomial: Polynomial) -> str:
-    body = []
-    for branch, spec, dtype in (
-        ("if floating is float:", polynomial.single, np.float32),
-        ("else:", polynomial.double, np.float64),
-    ):
-        coefficients, error = fit(polynomial, spec, dtype)
-        body.append(f"{branch}  # On [{spec.low}, {spec.high}], within {error:.2f} eps.")
-        body += [f"    {line}" for line in evaluation(coefficients, polynomial.unsplit)]
-    variables = "p, odd" if polynomial.double.terms > LONGEST_CHAIN else "p"
-    lines = [f"# {polynomial.meaning}", f"cdef floating {variables}", *body, "return p"]
-    signature = f"cdef inline floating {polynomial.name}(floating x) noexcept nogil:\n"
-    return signature + "".join(f"    {line}\n" for line in lines)
+def polynomial_source(polynomial: Polynomial) -> str:
+    def lines(spec: Fit, dtype: type) -> list[str]:
+        coefficients, error = fit(polynomial.function, polynomial.weight, spec, dtype)
+        comment = f"# On [{spec.low}, {spec.high}], within {error:.2f} eps."
+        return [comment, *evaluation(coefficients, polynomial.unsplit)]
+
+    body = lines(polynomial.single, np.float32)
+    if polynomial.double:
+        branches = {"if real is real32:": body, "else:": lines(polynomial.double, np.float64)}
+        body = []
+        for branch, (comment, *steps) in branches.items():
+            body += [f"{branch}  {comment}", *(f"    {step}" for step in steps)]
+    split = (polynomial.double or polynomial.single).terms > LONGEST_CHAIN
+    body = [f"# {polynomial.meaning}", f"cdef real p{', odd' * split}", *body, "return p"]
+    signature = f"cdef inline real {polynomial.name}(real x) noexcept nogil:\n"
+    return signature + "".join(f"    {line}\n" for line in body)
+
+
+def tail_table(tail: Function, top: float, degree: int) -> np.ndarray:
+    """Column k gives tail(k/2 + d) as 2^−40·row 0·2^(row 1·d + row 2·d² + ...), for |d| ≤ 1/4."""
+    table = np.zeros((degree + 1, 32), np.float32)
+    for k in range(round(2 * top) + 1):
+        table[0, k] = tail(mp.mpf(k) / 2) * 2**40
+
+        def exponent_over_d(d: mp.mpf, k: int = k) -> mp.mpf:
+            return mp.log(tail(k / 2 + d) * 2**40 / float(table[0, k]), 2) / d
+
+        interval = Fit(-0.25 if k else 0, 0.25, degree)
+        table[1:, k] = fit(exponent_over_d, lambda d: d, interval, np.float32)[0]
+    return table
+
+
+def tail_tables(name: str, gate: Function, top: float, degree: int) -> dict[str, np.ndarray]:
+    """For x·gate(x) at x = −a: its quotient by a, and its slope's by a less the slope's zero."""
+
+    def slope(a: mp.mpf) -> mp.mpf:
+        return mp.diff(lambda x: x * gate(x), -a)
+
+    zero = mp.findroot(slope, 0.75)
+    return {
+        name: tail_table(lambda a: -gate(-a), top, degree),
+        f"{name}_SLOPE": tail_table(lambda a: slope(a) / (a - zero), top, degree),
+    }
+
+
+def tanh_gate(x: mp.mpf) -> mp.mpf:
+    return mp.sigmoid(mp.sqrt(8 / mp.pi) * (x + mp.mpf("0.044715") * x**3))
+
+
+def powers(count: int, dtype: type, factor: mp.mpf = 1) -> np.ndarray:
+    """factor·2^(k / count)"""
+    return np.array([float(factor * 2 ** (mp.mpf(k) / count)) for k in range(count)], dtype)
+
+
+def tables() -> dict[str, np.ndarray]:
+    # Adding an exponent n, shifted so that its eighths lie below the exponent field, gives 2^n.
+    eighths = powers(8, np.float32).view(np.uint32) - (np.arange(1016, 1024, dtype="u4") << 20)
+    return {
+        "POWERS32": np.stack([powers(32, np.float32), powers(32, np.float32, 2**16)]),
+        "POWERS64": np.stack([powers(16, np.float64), powers(16, np.float64, 2**16)]),
+        "DECAYS32": powers(32, np.float32, 2**-16 / mp.mpf(DECAY_FACTOR)),
+        "DECAYS64": powers(16, np.float64, 2**-16 / mp.mpf(DECAY_FACTOR)),
+        "EIGHTHS": eighths,
+        "TANH": np.float32([float(mp.tanh(k / 4)) for k in range(32)]),
+        **tail_tables("GELU", mp.ncdf, 14.74, 4),
+        **tail_tables("GELU_TANH", tanh_gate, 11, 5),
+    }
+
+
+def tables_source() -> str:
+    definitions, declarations = [], []
+    for name, table in tables().items():
+        kind, suffix = {"f": ("float", "f"), "d": ("double", ""), "I": ("unsigned", "u")}[
+            table.dtype.char
+        ]
+        shape = "".join(f"[{length}]" for length in table.shape)
+        rows = [", ".join(f"{item!s}{suffix}" for item in row) for row in np.atleast_2d(table)]
+        items = ", ".join(f"{{{row}}}" for row in rows) if table.ndim == 2 else rows[0]
+        definitions += [
+            f"static CYTHON_UNUSED const {kind} cyact_{name}{shape} = {{",
+            *(f"    {line}" for line in wrap(items, 92, break_on_hyphens=False)),
+            "};",
+        ]
+        declarations.append(f'const {kind} {name} "cyact_{name}"{shape}')
+    return TABLES.format(
+        definitions=indent("\n".join(definitions), "    "),
+        declarations=indent("\n".join(declarations), "    "),
+    )
 
 
 if __name__ == "__main__":
-    TARGET.write_text("\n\n".join([HEADER, *map(source, POLYNOMIALS)]), encoding="utf-8")
+    polynomials = "\n\n".join([POLYNOMIALS_HEADER, *map(polynomial_source, POLYNOMIALS)])
+    (MATH / "polynomials.pxd").write_text(polynomials, encoding="utf-8")
+    (MATH / "tables.pxd").write_text(tables_source(), encoding="utf-8")

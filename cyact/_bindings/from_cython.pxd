@@ -1,12 +1,25 @@
-from cyact._engine.contiguous cimport DenseRows
+from libc.stdint cimport int64_t
+
 from cyact._engine.blocks cimport Kernel
+from cyact._kernels.interface cimport RowKernel
 from cyact._runtime.isa cimport Precision
-from cyact._kernels.interface cimport RowLoops
+
+
+cdef struct Matrices:  # C-contiguous, and in the working precision. Most may be NULL.
+    const void* first
+    const void* second
+    const int64_t* labels
+    void* result
+    void* hessian
+    void* row_results
+    Py_ssize_t rows
+    Py_ssize_t columns
+
 
 cdef int checked_elements(const Kernel* kernel, void** arrays, Py_ssize_t n) except -1 nogil
 cdef double checked_loss(
     Kernel kernel, void** arrays, Py_ssize_t n, bint takes_probabilities
 ) except? -1 nogil
 cdef double checked_rows(
-    const RowLoops* loops, Precision precision, DenseRows arrays, bint summed
+    RowKernel kernel, Precision precision, Matrices arrays, const double* parameters, bint summed
 ) except? -1 nogil

@@ -2,11 +2,15 @@
 
 from libc.math cimport isnan
 
-from cyact._engine.contiguous cimport run_dense_rows
-from cyact._engine.iterator cimport C_ORDER, INT64, ArrayView, Format
+from cyact._engine.iterator cimport C_ORDER, INT64, ArrayView, Format, Operand, describe
 from cyact._engine.maps cimport run_map
+from cyact._engine.row_job cimport ROW_INDICES, ROW_OUTPUTS, RowJob
+from cyact._engine.rows cimport run_rows, start_rows
 from cyact._engine.validator cimport clobbers, probability_slack
-from cyact._kernels.interface cimport MOST_ARRAYS, CountLabels, ElementLoop
+from cyact._kernels.cross_entropy_arguments cimport CLASSES, GRADIENT_SCALE, IGNORED, SOME_IGNORED
+from cyact._kernels.interface cimport (
+    FIRST_OUTPUT, MAX_ARRAYS, MAX_ROW_PARAMETERS, CountLabels, ElementLoop,
+)
 from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop
 
 cdef CountLabels count_labels = <CountLabels>find_loop("count_labels", SINGLE)
@@ -40,7 +44,7 @@ cdef inline int take_vectors(
 
 
 cdef int checked_elements(const Kernel* kernel, void** arrays, Py_ssize_t n) except -1 nogil:
-    cdef ArrayView[<int>MOST_ARRAYS] views
+    cdef ArrayView[<int>MAX_ARRAYS] views
     if n > 0:
         take_vectors(&views[0], arrays, kernel.inputs, kernel.arrays, kernel.precision, &n)
         run_map(kernel, &views[0], &views[0], 1, NULL)
@@ -62,7 +66,7 @@ cdef int check_probabilities(const ArrayView* target) except -1 nogil:
 cdef double checked_loss(
     Kernel kernel, void** arrays, Py_ssize_t n, bint takes_probabilities
 ) except? -1 nogil:
-    cdef ArrayView[<int>MOST_ARRAYS] views
+    cdef ArrayView[<int>MAX_ARRAYS] views
     if n <= 0:
         return 0
     take_vectors(&views[0], arrays, kernel.inputs, kernel.arrays, kernel.precision, &n)
@@ -71,7 +75,7 @@ cdef double checked_loss(
     return run_map(&kernel, &views[0], &views[0], 1, NULL)
 
 
-cdef int refuse_labels(DenseRows arrays) except -1 with gil:
+cdef int refuse_labels(Matrices arrays) except -1 with gil:
     cdef Py_ssize_t row = 0
     while row < arrays.rows - 1 and not isnan(
         count_labels(arrays.labels + row, 1, arrays.columns, -100)
@@ -83,9 +87,18 @@ cdef int refuse_labels(DenseRows arrays) except -1 with gil:
     )
 
 
+cdef inline void describe_matrix(
+    Operand* operand, const void* data, Format format, Precision precision, bint written,
+    Py_ssize_t columns,
+) noexcept nogil:
+    describe(operand, data, format, precision, written)
+    operand.strides[0], operand.strides[1] = columns * operand.itemsize, operand.itemsize
+
+
 cdef double checked_rows(
-    const RowLoops* loops, Precision precision, DenseRows arrays, bint summed
+    RowKernel kernel, Precision precision, Matrices arrays, const double* parameters, bint summed
 ) except? -1 nogil:
+    # There are MAX_ROW_PARAMETERS parameters.
     cdef Py_ssize_t rows = arrays.rows, size = rows * arrays.columns
     cdef ArrayView row_results = vector(arrays.row_results, <Format>precision, &rows)
     cdef ArrayView labels = vector(arrays.labels, INT64, &rows)
@@ -100,10 +113,26 @@ cdef double checked_rows(
     if (clobbers(&row_results, &views[0], False) or clobbers(&views[2], &labels, False)
             or clobbers(&views[3], &labels, False)):
         refuse_overlap()
+
+    cdef RowJob job
+    cdef Py_ssize_t[2] shape = [rows, arrays.columns]
+    cdef int k
+    start_rows(&job, kernel, precision)
+    for k in range(<int>MAX_ROW_PARAMETERS):
+        job.parameters[k] = parameters[k]
+    if not arrays.columns:  # They may come without memory, and NULL would mean that there are none.
+        matrices[0] = &total
+    for k in range(4):
+        describe_matrix(&job.operands[k if k < 2 else FIRST_OUTPUT + k - 2], matrices[k],
+                        <Format>precision, precision, k >= 2, arrays.columns)
+    describe_matrix(&job.operands[<int>ROW_OUTPUTS], arrays.row_results, <Format>precision,
+                    precision, True, 1)
     if arrays.labels:
         counted = count_labels(arrays.labels, rows, arrays.columns, -100)
         if isnan(counted):
             refuse_labels(arrays)
-        arrays.ignores_labels = counted < rows
-    run_dense_rows(loops, precision, arrays, 1, &total if summed else NULL)
+        describe_matrix(&job.operands[<int>ROW_INDICES], arrays.labels, INT64, DOUBLE, False, 1)
+        job.parameters[GRADIENT_SCALE], job.parameters[CLASSES] = 1, arrays.columns
+        job.parameters[IGNORED], job.parameters[SOME_IGNORED] = -100, counted < rows
+    run_rows(&job, 2, shape, 0b10, 1, &total if summed else NULL)
     return total

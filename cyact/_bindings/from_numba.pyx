@@ -26,9 +26,9 @@ from cyact._engine.iterator cimport (
 from cyact._engine.validator cimport (
     add_axis, broadcasts_to, clobbers, has_shape, overlaps_itself, reduced_shape,
 )
-from cyact._engine.rows cimport run_rows, set_temperature, start_rows
-from cyact._engine.tiles cimport MASKED, ROW_RESULTS, RowJob
-from cyact._kernels.interface cimport FILTER, FIRST, RESULT, SECOND, ElementLoop, RowLoops
+from cyact._engine.rows cimport run_rows, start_rows
+from cyact._engine.row_job cimport MASK, ROW_OUTPUTS, RowJob
+from cyact._kernels.interface cimport FIRST_OUTPUT, ElementLoop, RowKernel
 
 cdef extern from *:
     """
@@ -98,13 +98,14 @@ cdef class Function:
 
     cdef void* loops[2]
     cdef bint by_rows, reduces
+    cdef int parameter_count
     cdef object public
     cdef tuple parameter_names
 
     def __init__(self, public, str loops, tuple parameter_names, bint by_rows, bint reduces):
         self.loops[0], self.loops[1] = find_loop(loops, SINGLE), find_loop(loops, DOUBLE)
         self.public, self.parameter_names = public, parameter_names
-        self.by_rows, self.reduces = by_rows, reduces
+        self.by_rows, self.reduces, self.parameter_count = by_rows, reduces, len(parameter_names)
 
 
 cdef inline ArrayView view_of(const View* view) noexcept nogil:
@@ -157,36 +158,36 @@ cdef int by_elements(const Call* call, ElementLoop loop) except -1 nogil:
     return DONE
 
 
-cdef int by_rows(const Call* call, const RowLoops* loops, bint reduces) except -1 nogil:
+cdef int by_rows(const Call* call, RowKernel kernel, bint reduces, int parameters) except -1 nogil:
     cdef ArrayView x = view_of(call.x), out = view_of(call.out), grad, where
     cdef Precision precision = <Precision>call.precision
     cdef Py_ssize_t[<int>MAX_AXES] shape
     cdef unsigned long long axes
     cdef RowJob job
     cdef Operand* operands = job.operands
+    cdef int k
     if not read_axes(call, &axes):
         return DECLINED
     cdef unsigned long long reduced = axes if reduces else 0
     if (not has_shape(&out, reduced_shape(x.ndim, x.shape, reduced, call.keepdims, shape), shape)
             or overlaps_itself(&out) or clobbers(&out, &x, not reduces)):
         return DECLINED
-    start_rows(&job, loops, precision)
-    broadcast_operand(&operands[<int>FIRST], &x, x.ndim, precision, False)
-    per_row_operand(&operands[<int>ROW_RESULTS if reduces else <int>RESULT], &out, x.ndim, x.shape,
-                    reduced, precision, True)
+    start_rows(&job, kernel, precision)
+    broadcast_operand(&operands[0], &x, x.ndim, precision, False)
+    per_row_operand(&operands[<int>ROW_OUTPUTS if reduces else <int>FIRST_OUTPUT], &out, x.ndim,
+                    x.shape, reduced, precision, True)
     if call.grad:
         grad = view_of(call.grad)
         if not is_sound(&grad, &x, &out, True):
             return DECLINED
-        broadcast_operand(&operands[<int>SECOND], &grad, x.ndim, precision, False)
+        broadcast_operand(&operands[1], &grad, x.ndim, precision, False)
     if call.where:
         where = view_of(call.where)
         if where.format != BOOL or not is_sound(&where, &x, &out, False):
             return DECLINED
-        job.filtering = MASKED
-        broadcast_operand(&operands[<int>FILTER], &where, x.ndim, precision, False)
-    if not reduces:
-        set_temperature(&job, call.parameters[0])
+        broadcast_operand(&operands[<int>MASK], &where, x.ndim, precision, False)
+    for k in range(parameters):
+        job.parameters[k] = call.parameters[k]
     run_rows(&job, x.ndim, x.shape, axes, thread_limit(), NULL)
     return DONE
 
@@ -245,7 +246,8 @@ cdef int run(const Call* call, PyObject** message) except -1 nogil:
     if not call.parameters_are_valid:
         status = DECLINED
     elif (<Function>call.function).by_rows:
-        status = by_rows(call, <RowLoops*>loops, (<Function>call.function).reduces)
+        status = by_rows(call, <RowKernel>loops, (<Function>call.function).reduces,
+                         (<Function>call.function).parameter_count)
     else:
         status = by_elements(call, <ElementLoop>loops)
     return through_python(call, message) if status == DECLINED else status

@@ -18,20 +18,19 @@ from cyact._calls.targets cimport (
     ONE, as_known_labels, as_probabilities, count_labels, per_sample, same_samples,
     total_of_products, weigh_labels,
 )
-from cyact._engine.tiles cimport LABELS, ROW_RESULTS, ROW_WEIGHTS, WEIGHED, RowJob
-from cyact._kernels.interface cimport (
-    FILTER, FIRST, GRADIENT_SCALE, HESSIAN, RESULT, SECOND, TARGET_FLOOR, TARGET_SCALE, RowLoops,
+from cyact._engine.row_job cimport ROW_INDICES, ROW_INPUTS, ROW_OUTPUTS, RowJob
+from cyact._kernels.cross_entropy_arguments cimport (
+    CLASS_WEIGHTS, CLASSES, GRADIENT_SCALE, HESSIAN, IGNORED, SMOOTHING, SOME_IGNORED, TARGET,
 )
+from cyact._kernels.interface cimport FIRST_OUTPUT, RowKernel
 
 cnp.import_array()
 
-cdef const RowLoops* cross_entropy_loops[2][2]  # By whether the target is dense, and by precision.
+cdef RowKernel[2][2] kernels  # By whether the target is soft, and by precision.
 
-for dense, kind in enumerate(("labels", "targets")):
+for soft, name in enumerate(("cross_entropy", "soft_cross_entropy")):
     for precision in SINGLE, DOUBLE:
-        cross_entropy_loops[dense][precision] = <RowLoops*>find_loop(
-            f"cross_entropy_of_{kind}", precision
-        )
+        kernels[soft][precision] = <RowKernel>find_loop(name, precision)
 
 
 cdef tuple shape_without(cnp.ndarray scores, int axis):
@@ -154,34 +153,31 @@ cdef class CrossEntropy(Loss):
         cdef Precision precision = working_precision(scores)
         cdef int ndim = scores.ndim
         cdef unsigned long long axes = 1ULL << (ndim + self.axis)
-        cdef bint dense = not self.has_labels or self.smoothing != 0
+        cdef bint soft = not self.has_labels or self.smoothing != 0
         cdef double total = 0
         cdef RowJob job
-        start_rows(&job, cross_entropy_loops[dense][<int>precision], precision)
-        job.settings[<int>GRADIENT_SCALE] = self.gradient_scale(precision)
-        job.ignored_label = self.ignored
-        attach(&job.operands[<int>FIRST], scores, ndim, precision, False)
+        start_rows(&job, kernels[soft][<int>precision], precision)
+        job.parameters[GRADIENT_SCALE] = self.gradient_scale(precision)
+        job.parameters[CLASSES] = scores.shape[ndim + self.axis]
+        job.parameters[IGNORED], job.parameters[SOME_IGNORED] = self.ignored, self.has_factors
+        job.parameters[SMOOTHING] = self.smoothing
+        attach(&job.operands[0], scores, ndim, precision, False)
         if weights is not ONE:
-            attach_per_row(&job.operands[<int>ROW_WEIGHTS], weights, scores, axes, precision, False)
-        job.labels_suffice = not self.has_factors
+            attach_per_row(&job.operands[<int>ROW_INPUTS], weights, scores, axes, precision, False)
         if self.has_labels:
-            attach_per_row(&job.operands[<int>LABELS], target, scores, axes, DOUBLE, False)
+            attach_per_row(&job.operands[<int>ROW_INDICES], target, scores, axes, DOUBLE, False)
         else:
-            attach(&job.operands[<int>SECOND], target, ndim, precision, False)
-        if dense and (self.smoothing or self.class_weights is not ONE):
-            job.filtering = WEIGHED
-            job.settings[<int>TARGET_SCALE] = 1 - self.smoothing
-            job.settings[<int>TARGET_FLOOR] = self.smoothing / scores.shape[ndim + self.axis]
-            if self.class_weights is not ONE:
-                attach(&job.operands[<int>FILTER], self.class_weights, ndim, precision, False)
-        elif not dense:
-            job.label_weights = self.label_weights()
+            attach(&job.operands[TARGET], target, ndim, precision, False)
+        if not soft:
+            job.table = self.label_weights()
+        elif self.class_weights is not ONE:
+            attach(&job.operands[CLASS_WEIGHTS], self.class_weights, ndim, precision, False)
         if gradient is not None:
-            attach(&job.operands[<int>RESULT], gradient, ndim, precision, True)
+            attach(&job.operands[<int>FIRST_OUTPUT], gradient, ndim, precision, True)
         if hessian is not None:
             attach(&job.operands[<int>HESSIAN], hessian, ndim, precision, True)
         if losses is not None:
-            attach_per_row(&job.operands[<int>ROW_RESULTS], losses, scores, axes, precision, True)
+            attach_per_row(&job.operands[<int>ROW_OUTPUTS], losses, scores, axes, precision, True)
         run_on_rows(&job, scores, axes, &total if losses is None and hessian is None else NULL)
         return total
 

@@ -10,7 +10,7 @@ from cyact._calls.arguments cimport (
 from cyact._engine.blocks cimport Kernel
 from cyact._calls.map_call cimport run_on_views
 from cyact._engine.iterator cimport ArrayView
-from cyact._kernels.interface cimport MOST_ARRAYS
+from cyact._kernels.interface cimport MAX_ARRAYS
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._calls.loss cimport Loss
 from cyact._calls.targets cimport ONE, as_logistic_targets, per_sample, same_samples
@@ -103,7 +103,7 @@ cdef class ElementLoss(Loss):
         cdef bint weighted = self.weights is not ONE or self.positive_weight is not ONE
         cdef int form = (gradient is not None) + (hessian is not None)
         cdef int inputs = 4 if weighted else 2, k
-        cdef ArrayView[<int>MOST_ARRAYS] views
+        cdef ArrayView[<int>MAX_ARRAYS] views
         fill_view(&views[0], scores)
         for k in range(1, inputs):
             fill_view(&views[k], <cnp.ndarray>given[k - 1])

@@ -15,7 +15,7 @@ from cyact._engine.maps cimport MIN_BLOCK, run_map
 from cyact._engine.validator cimport (
     Domain, broadcast_shape, broadcasts_to, check_parameter, clobbers, promote,
 )
-from cyact._kernels.interface cimport MOST_ARRAYS, MOST_PARAMETERS
+from cyact._kernels.interface cimport MAX_ARRAYS, MAX_PARAMETERS
 from cyact._runtime.cyact_pool cimport thread_limit
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop, item_bytes
 
@@ -27,12 +27,12 @@ cdef type SINGLE_TYPE = np.float32, DOUBLE_TYPE = np.float64
 
 
 cdef enum:
-    JOINT = MOST_ARRAYS - 1  # A place for a broadcast shape that no input has.
+    JOINT = MAX_ARRAYS - 1  # A place for a broadcast shape that no input has.
 
 
 cdef struct Arrays:  # A call's inputs, and then its outputs.
-    ArrayView views[<int>MOST_ARRAYS]
-    PyObject* owners[<int>MOST_ARRAYS]
+    ArrayView views[<int>MAX_ARRAYS]
+    PyObject* owners[<int>MAX_ARRAYS]
 
 
 cdef double run_on_views(
@@ -46,7 +46,7 @@ cdef double run_on_views(
 
 cdef double run_on_arrays(Kernel kernel, tuple arrays, cnp.ndarray full) except? -1:
     # `arrays` broadcast to `full`. Returns the sum of the output that is None, if there is one.
-    cdef ArrayView[<int>MOST_ARRAYS] views
+    cdef ArrayView[<int>MAX_ARRAYS] views
     cdef ArrayView whole
     cdef int k
     whole.ndim, whole.shape, whole.size = full.ndim, <Py_ssize_t*>full.shape, size_of(full)
@@ -105,8 +105,8 @@ cdef class Elementwise:
     cdef ElementLoop loops[4]
     cdef tuple names, encoded_names
     cdef readonly tuple parameter_names, defaults
-    cdef Domain domains[<int>MOST_PARAMETERS]
-    cdef double usual[<int>MOST_PARAMETERS]
+    cdef Domain domains[<int>MAX_PARAMETERS]
+    cdef double usual[<int>MAX_PARAMETERS]
     cdef int inputs, leading, promoting, outputs
 
     def __init__(
@@ -138,7 +138,7 @@ cdef class Elementwise:
 
     def general(self, tuple values, tuple outs, tuple parameters):
         """Any inputs. There is one entry in `outs`, and in the result, for each output."""
-        cdef PyObject* given[<int>MOST_ARRAYS]
+        cdef PyObject* given[<int>MAX_ARRAYS]
         cdef tuple both = values + outs
         cdef int k
         for k in range(self.inputs + self.outputs):
@@ -155,7 +155,7 @@ cdef class Elementwise:
             if not is_python_number(value):
                 format = promote(format, FLOAT32 if type(value) is SINGLE_TYPE else FLOAT64)
         cdef Precision precision = SINGLE if format == FLOAT32 else DOUBLE
-        cdef double[<int>MOST_PARAMETERS] parameters
+        cdef double[<int>MAX_PARAMETERS] parameters
         cdef double[3] doubles
         cdef float[3] singles
         cdef char* numbers = <char*>(<void*>&singles[0] if precision == SINGLE else &doubles[0])
@@ -194,7 +194,7 @@ cdef class Elementwise:
         cdef Precision precision = DOUBLE if format == FLOAT64 else SINGLE
         cdef cnp.dtype dtype = (working_dtype(precision) if format <= FLOAT64
                                 else float_dtype(<cnp.ndarray>arrays.owners[typed]))
-        cdef double[<int>MOST_PARAMETERS] parameters
+        cdef double[<int>MAX_PARAMETERS] parameters
         cdef bint usual = self.read_parameters(precision, given_parameters, parameters)
 
         cdef Py_ssize_t[<int>MAX_AXES] shape

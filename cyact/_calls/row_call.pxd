@@ -1,6 +1,6 @@
 cimport numpy as cnp
 
-from cyact._engine.tiles cimport RowJob
+from cyact._engine.row_job cimport RowJob
 
 cdef cnp.ndarray one_per_row(
     cnp.ndarray full, unsigned long long axes, bint keepdims, cnp.dtype dtype, out

@@ -1,4 +1,4 @@
-"""The Python entry points of the softmax family, and of prelu's backward."""
+"""The Python entry points of the row operations, and of prelu's backward."""
 
 import numpy as np
 
@@ -15,10 +15,12 @@ from cyact._calls.targets cimport total_within
 from cyact._runtime.cyact_pool cimport thread_limit
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
 from cyact._engine.iterator cimport MAX_AXES
-from cyact._engine.validator cimport check_temperature, reduced_shape
-from cyact._engine.rows cimport run_rows, set_temperature, start_rows
-from cyact._engine.tiles cimport MASKED, ROW_RESULTS, ROW_WEIGHTS
-from cyact._kernels.interface cimport FILTER, FIRST, RESULT, SECOND, RowLoops
+from cyact._engine.validator cimport Domain, check_parameter, reduced_shape
+from cyact._engine.rows cimport run_rows, start_rows
+from cyact._engine.row_job cimport MASK, ROW_INPUTS, ROW_OUTPUTS
+from cyact._kernels.interface cimport FIRST_OUTPUT, MAX_ROW_PARAMETERS, RowKernel
+
+from cyact._engine.validator import DOMAINS
 
 cnp.import_array()
 
@@ -74,91 +76,94 @@ cdef cnp.ndarray as_mask(where, cnp.ndarray x):
 
 @cython.final
 cdef class Rowwise:
-    """A row operation, with the name of its first argument."""
+    """An operation of the kind "rows", from its declaration.
 
-    cdef const RowLoops* loops[2]
-    cdef str first_name
+    Its inputs broadcast to the first, and its one result has a value for each entry or each row.
+    """
 
-    def __init__(self, str name, str first_name):
-        self.loops[0] = <RowLoops*>find_loop(name, SINGLE)
-        self.loops[1] = <RowLoops*>find_loop(name, DOUBLE)
-        self.first_name = first_name
+    cdef RowKernel kernels[2]
+    cdef tuple names, parameter_names, encoded_names
+    cdef Domain domains[<int>MAX_ROW_PARAMETERS]
+    cdef bint reduces
 
-    def forward(self, x, axis, where, temperature, out):
-        cdef cnp.ndarray array = as_array(x, self.first_name)
-        return self.map(array, None, float_dtype(array), axis, where, temperature, out)
+    def __init__(self, operation):
+        self.kernels[0] = <RowKernel>find_loop(operation.kernel, SINGLE)
+        self.kernels[1] = <RowKernel>find_loop(operation.kernel, DOUBLE)
+        self.names, self.reduces = operation.required, operation.reduces_rows
+        self.parameter_names = tuple([parameter.name for parameter in operation.parameters])
+        self.encoded_names = tuple([name.encode() for name in self.parameter_names])
+        for k, parameter in enumerate(operation.parameters):
+            self.domains[k] = DOMAINS[parameter.domain]
 
-    def backward(self, y, grad, axis, where, temperature, out):
-        cdef cnp.ndarray first = as_array(y, self.first_name), second = as_array(grad, "grad")
-        require_broadcast(second, "grad", first)
-        dtype = (float_dtype(first) if first.descr is second.descr
-                 else promoted_dtype((y, grad), [first, second]))
-        return self.map(first, second, dtype, axis, where, temperature, out)
-
-    cdef map(self, cnp.ndarray x, cnp.ndarray grad, cnp.dtype dtype, axis, where, given, out):
+    def run(self, tuple inputs, axis, where, tuple parameters, out, bint keepdims=False, /):
+        cdef cnp.ndarray x = as_array(inputs[0], <str>self.names[0]), array
+        cdef cnp.dtype dtype = float_dtype(x)
+        cdef list arrays = [x]
+        cdef Py_ssize_t k
+        for k in range(1, len(inputs)):
+            array = as_array(inputs[k], <str>self.names[k])
+            require_broadcast(array, <str>self.names[k], x)
+            arrays.append(array)
+            if array.descr is not x.descr:
+                dtype = promoted_dtype(inputs[:k + 1], arrays)
         cdef Precision precision = precision_of(dtype)
         cdef unsigned long long axes = as_axes(axis, x.ndim)
-        cdef double temperature = as_real(given, "temperature")
-        check_temperature(temperature)
-        cdef cnp.ndarray mask = None if where is None else as_mask(where, x)
-        cdef cnp.ndarray result = result_array(out, x, dtype)
         cdef RowJob job
-        if out is not None:
-            x = copy_if_overlap(x, result, True)
-            grad = grad if grad is None else copy_if_overlap(grad, result, True)
-            mask = mask if mask is None else copy_if_overlap(mask, result, False)
+        start_rows(&job, self.kernels[<int>precision], precision)
+        for k in range(len(parameters)):
+            job.parameters[k] = as_real(parameters[k], <str>self.parameter_names[k])
+            check_parameter(<bytes>self.encoded_names[k], self.domains[k], job.parameters[k],
+                            job.parameters[max(k - 1, 0)], precision)
+        cdef cnp.ndarray mask = None if where is None else as_mask(where, x)
+        cdef cnp.ndarray result = (one_per_row(x, axes, keepdims, dtype, out) if self.reduces
+                                   else result_array(out, x, dtype))
 
-        self.start(&job, x, grad, mask, precision)
-        set_temperature(&job, temperature)
-        attach(&job.operands[<int>RESULT], result, x.ndim, precision, True)
+        for k in range(len(inputs)):
+            if out is not None:
+                arrays[k] = copy_if_overlap(<cnp.ndarray>arrays[k], result, not self.reduces)
+            attach(&job.operands[k], <cnp.ndarray>arrays[k], x.ndim, precision, False)
+        if mask is not None:
+            mask = mask if out is None else copy_if_overlap(mask, result, False)
+            attach(&job.operands[<int>MASK], mask, x.ndim, precision, False)
+        if self.reduces:
+            attach_per_row(&job.operands[<int>ROW_OUTPUTS], result, x, axes, precision, True)
+        else:
+            attach(&job.operands[<int>FIRST_OUTPUT], result, x.ndim, precision, True)
         run_on_rows(&job, x, axes, NULL)
         return returned(result, out)
 
-    def reduce(self, x, axis, where, bint keepdims, out):
-        cdef cnp.ndarray array = as_array(x, self.first_name)
-        cdef cnp.dtype dtype = float_dtype(array)
-        cdef Precision precision = precision_of(dtype)
-        cdef unsigned long long axes = as_axes(axis, array.ndim)
-        cdef cnp.ndarray mask = None if where is None else as_mask(where, array)
-        cdef cnp.ndarray result = one_per_row(array, axes, keepdims, dtype, out)
-        cdef RowJob job
-        if out is not None:
-            array = copy_if_overlap(array, result, False)
-            mask = mask if mask is None else copy_if_overlap(mask, result, False)
-        self.start(&job, array, None, mask, precision)
-        attach_per_row(&job.operands[<int>ROW_RESULTS], result, array, axes, precision, True)
-        run_on_rows(&job, array, axes, NULL)
-        return returned(result, out)
 
-    def backward_with_slope(self, x, grad, cnp.ndarray alpha):
-        """The gradients for x and alpha. A row is the entries that share one alpha."""
-        cdef list arrays = [as_array(x, self.first_name), as_array(grad, "grad")]
-        cdef cnp.ndarray full = arrays[0]
-        require_broadcast(arrays[1], "grad", full)
-        require_broadcast(alpha, "alpha", full)
-        cdef cnp.dtype dtype = promoted_dtype((x, grad), arrays)
-        cdef Precision precision = precision_of(dtype)
-        cdef cnp.ndarray for_x = result_array(None, full, dtype)
-        cdef cnp.ndarray for_alpha = result_array(None, alpha, working_dtype(precision))
-        cdef unsigned long long axes = 0
-        cdef int extra = full.ndim - alpha.ndim, axis
-        cdef RowJob job
-        for axis in range(full.ndim):
-            axes |= <unsigned long long>(axis < extra or alpha.shape[axis - extra] == 1) << axis
-        self.start(&job, full, arrays[1], None, precision)
-        attach(&job.operands[<int>RESULT], for_x, full.ndim, precision, True)
-        attach(&job.operands[<int>ROW_WEIGHTS], alpha, full.ndim, precision, False)
-        attach(&job.operands[<int>ROW_RESULTS], for_alpha, full.ndim, precision, True)
-        run_on_rows(&job, full, axes, NULL)
-        return returned(for_x, None), for_alpha
+cdef RowKernel[2] prelu_kernels = [
+    <RowKernel>find_loop("prelu_backward", SINGLE), <RowKernel>find_loop("prelu_backward", DOUBLE)
+]
 
-    cdef void start(
-        self, RowJob* job, cnp.ndarray x, cnp.ndarray grad, cnp.ndarray mask, Precision precision
-    ) noexcept:
-        start_rows(job, self.loops[<int>precision], precision)
-        attach(&job.operands[<int>FIRST], x, x.ndim, precision, False)
-        if grad is not None:
-            attach(&job.operands[<int>SECOND], grad, x.ndim, precision, False)
-        if mask is not None:
-            job.filtering = MASKED
-            attach(&job.operands[<int>FILTER], mask, x.ndim, precision, False)
+
+def prelu_gradients(x, grad, cnp.ndarray alpha):
+    """The gradients for x, and for an alpha that broadcasts to it."""
+    cdef list arrays = [as_array(x, "x"), as_array(grad, "grad")]
+    cdef cnp.ndarray full = arrays[0]
+    require_broadcast(arrays[1], "grad", full)
+    require_broadcast(alpha, "alpha", full)
+    cdef cnp.dtype dtype = promoted_dtype((x, grad), arrays)
+    cdef Precision precision = precision_of(dtype)
+    cdef cnp.ndarray for_x = result_array(None, full, dtype)
+    cdef cnp.ndarray for_alpha = result_array(None, alpha, working_dtype(precision))
+    cdef unsigned long long shared = 0  # The axes along which entries share a slope.
+    cdef int ndim = full.ndim, extra = ndim - alpha.ndim, axis
+    cdef RowJob job
+    for axis in range(ndim):
+        shared |= <unsigned long long>(axis < extra or alpha.shape[axis - extra] == 1) << axis
+    # Many long rows with a slope for each entry are read in order, and summed across.
+    cdef bint across = (ndim and shared == (1ULL << (ndim - 1)) - 1 and full.shape[ndim - 1] >= 256
+                        and size_of(full) >= 16 * size_of(alpha)
+                        and cnp.PyArray_IS_C_CONTIGUOUS(full))
+    start_rows(&job, prelu_kernels[<int>precision], precision)
+    attach(&job.operands[0], full, ndim, precision, False)
+    attach(&job.operands[1], arrays[1], ndim, precision, False)
+    attach(&job.operands[2 if across else <int>ROW_INPUTS], alpha, ndim, precision, False)
+    attach(&job.operands[<int>FIRST_OUTPUT], for_x, ndim, precision, True)
+    attach(&job.operands[FIRST_OUTPUT + 1 if across else <int>ROW_OUTPUTS], for_alpha, ndim,
+           precision, True)
+    job.summed_across = across << (FIRST_OUTPUT + 1)
+    run_on_rows(&job, full, 1ULL << (ndim - 1) if across else shared, NULL)
+    return returned(for_x, None), for_alpha

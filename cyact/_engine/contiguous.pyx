@@ -4,12 +4,8 @@ from cython cimport view
 from libc.stdint cimport uint16_t
 
 from cyact._engine.blocks cimport apply, is_in_place, new_totals, sum_and_free
-from cyact._engine.iterator cimport (
-    INT64, MAX_TASK, Format, Operand, ceil_divide, describe, task_size,
-)
-from cyact._engine.rows cimport run_rows, start_rows
-from cyact._engine.tiles cimport LABELS, ROW_RESULTS, RowJob
-from cyact._kernels.interface cimport FIRST, HESSIAN, MOST_ARRAYS, RESULT, SECOND
+from cyact._engine.iterator cimport MAX_TASK, ceil_divide, task_size
+from cyact._kernels.interface cimport MAX_ARRAYS
 from cyact._runtime.cyact_pool cimport Queue, next_task, share_work
 from cyact._runtime.float_mode cimport enter_mode, leave_mode
 from cyact._runtime.isa cimport DOUBLE, SINGLE, STORED_BFLOAT16, item_bytes
@@ -40,7 +36,7 @@ cdef inline void walk_blocks(
     const ContiguousJob* job, stored[::view.indirect_contiguous, ::1] arrays, Queue* queue
 ) noexcept nogil:
     # arrays[k, i] is element i of array k. Every thread runs this loop, on the blocks that it wins.
-    cdef void* block[<int>MOST_ARRAYS]
+    cdef void* block[<int>MAX_ARRAYS]
     cdef Py_ssize_t index, start, k
     cdef double total
     while (index := next_task(queue)) >= 0:
@@ -107,34 +103,3 @@ cdef double run_contiguous(
         job.totals = new_totals(blocks, &sole)
     share_work(take_blocks, &job, blocks, threads, n)
     return sum_and_free(job.totals, blocks) if job.totals else 0
-
-
-cdef inline void describe_matrix(
-    Operand* operand, const void* data, Format format, Precision precision, bint written,
-    Py_ssize_t columns,
-) noexcept nogil:
-    describe(operand, data, format, precision, written)
-    operand.strides[0], operand.strides[1] = columns * operand.itemsize, operand.itemsize
-
-
-cdef int run_dense_rows(
-    const RowLoops* loops, Precision precision, DenseRows arrays, int threads, double* total
-) except -1 nogil:
-    cdef RowJob job
-    cdef Operand* operands = job.operands
-    cdef Format format = <Format>precision
-    cdef Py_ssize_t columns = arrays.columns
-    cdef Py_ssize_t[2] shape = [arrays.rows, columns]
-    cdef double nothing = 0
-    start_rows(&job, loops, precision)
-    # Empty rows may come without memory, and NULL would mean that there is no operand.
-    describe_matrix(&operands[<int>FIRST], arrays.first if columns else &nothing, format,
-                    precision, False, columns)
-    describe_matrix(&operands[<int>SECOND], arrays.second, format, precision, False, columns)
-    describe_matrix(&operands[<int>RESULT], arrays.result, format, precision, True, columns)
-    describe_matrix(&operands[<int>HESSIAN], arrays.hessian, format, precision, True, columns)
-    describe_matrix(&operands[<int>ROW_RESULTS], arrays.row_results, format, precision, True, 1)
-    if arrays.labels:
-        job.labels_suffice = not arrays.ignores_labels
-        describe_matrix(&operands[<int>LABELS], arrays.labels, INT64, DOUBLE, False, 1)
-    return run_rows(&job, 2, shape, 0b10, threads, total)

@@ -1,9 +1,9 @@
 from cyact._runtime.isa cimport Precision
-from cyact._kernels.interface cimport LANES, Convert, Copy, Grid
+from cyact._kernels.interface cimport Convert, Copy, View2D
 
 cdef enum:
     MAX_AXES = 64
-    MAX_OPERANDS = 8
+    MAX_OPERANDS = 10
     MAX_TASK = 32768  # Elements.
 
 cdef enum Format:
@@ -58,7 +58,7 @@ cdef struct IterSpace:  # Some axes of the operands, in memory order and merged 
     Py_ssize_t strides[<int>MAX_AXES][<int>MAX_OPERANDS]
 
 
-cdef Copy copy_grid
+cdef Copy copy_view
 
 cdef void describe(
     Operand* operand, const void* data, Format format, Precision precision, bint written
@@ -74,8 +74,8 @@ cdef void arrange(
     IterSpace* space, const Operand* operands, int count, int lead, int ndim,
     const Py_ssize_t* shape, unsigned long long axes,
 ) noexcept nogil
-cdef void move_grid(
-    const Operand* operand, const Grid* stored, const Grid* buffer, Py_ssize_t rows,
+cdef void move_view(
+    const Operand* operand, const View2D* stored, const View2D* buffer, Py_ssize_t rows,
     Py_ssize_t columns,
 ) noexcept nogil
 cdef void move_line(
@@ -141,10 +141,6 @@ cdef inline bint keeps_subnormals(const Operand* operands, int count) noexcept n
 
 cdef inline Py_ssize_t ceil_divide(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     return a > 0 if a <= b else (a + b - 1) // b  # A small call would notice the division.
-
-
-cdef inline Py_ssize_t whole_steps(Py_ssize_t n) noexcept nogil:
-    return (n + LANES - 1) & -LANES
 
 
 cdef inline Py_ssize_t task_size(Py_ssize_t elements) noexcept nogil:

@@ -4,7 +4,7 @@ from libc.math cimport fabs, isfinite
 
 from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop
 
-copy_grid = <Copy>find_loop("copy", SINGLE)
+copy_view = <Copy>find_loop("copy", SINGLE)
 # By direction, precision and format. A half precision has none: it takes only its own format.
 cdef Convert[2][4][<int>FORMATS] converters
 cdef int[<int>FORMATS] itemsizes = [4, 8, 2, 2, 1, 1, 2, 4, 8, 1, 2, 4, 8]
@@ -106,15 +106,15 @@ cdef void arrange(
         space.ndim, space.shape[0] = 1, space.size
 
 
-cdef void move_grid(
-    const Operand* operand, const Grid* stored, const Grid* buffer, Py_ssize_t rows,
+cdef void move_view(
+    const Operand* operand, const View2D* stored, const View2D* buffer, Py_ssize_t rows,
     Py_ssize_t columns,
 ) noexcept nogil:
     # The `move` functions keep the stored type, and go the way that the operand is used.
     if operand.written:
-        copy_grid(buffer, stored, rows, columns, operand.itemsize, operand.swapped)
+        copy_view(buffer, stored, rows, columns, operand.itemsize, operand.swapped)
     else:
-        copy_grid(stored, buffer, rows, columns, operand.itemsize, operand.swapped)
+        copy_view(stored, buffer, rows, columns, operand.itemsize, operand.swapped)
 
 
 cdef void move_line(
@@ -123,7 +123,7 @@ cdef void move_line(
 ) noexcept nogil:
     # Items start to start + count of the space. Whole runs go together, as they may be short.
     cdef Py_ssize_t size = operands[k].itemsize, end = start + count, rows, columns
-    cdef Grid stored = Grid(NULL, 0, space.strides[0][k]), packed = Grid(buffer, 0, size)
+    cdef View2D stored = View2D(NULL, 0, space.strides[0][k]), packed = View2D(buffer, 0, size)
     while start < end:
         stored.data = origin + offset(space, k, start)
         rows, columns = 1, min(run_left(space, start), end - start)
@@ -131,7 +131,7 @@ cdef void move_line(
             stored.row_stride = space.strides[1][k]
             rows = min((end - start) // columns, space.shape[1] - start // columns % space.shape[1])
         packed.row_stride = columns * size
-        move_grid(&operands[k], &stored, &packed, rows, columns)
+        move_view(&operands[k], &stored, &packed, rows, columns)
         start += rows * columns
         packed.data += rows * columns * size
 

@@ -5,7 +5,7 @@ from cyact._engine.blocks cimport Kernel, apply
 from cyact._engine.contiguous cimport run_contiguous
 from cyact._engine.iterator cimport C_ORDER, FORTRAN_ORDER, ArrayView, Format
 from cyact._engine.strided cimport StridedJob, merges_into_one_run, run_strided
-from cyact._kernels.interface cimport MOST_ARRAYS, ElementLoop
+from cyact._kernels.interface cimport MAX_ARRAYS, ElementLoop
 from cyact._runtime.float_mode cimport enter_mode, leave_mode
 from cyact._runtime.isa cimport STORED_BFLOAT16
 
@@ -19,7 +19,7 @@ cdef inline double run_map(
 ) except? -1 nogil:
     # The arrays have passed the validator, and broadcast to the shape of `full`. Returns the sum of
     # the output that has no data, if there is one. StridedJob explains `wide_loop`.
-    cdef void* addresses[<int>MOST_ARRAYS]
+    cdef void* addresses[<int>MAX_ARRAYS]
     cdef int shared_orders = C_ORDER | FORTRAN_ORDER, k
     cdef StridedJob job
     if full.size == 0:

@@ -1,96 +1,165 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
-# How rows are cut into panels, and those into pieces. It depends on the arrays alone, never on the
-# threads.
+# How rows are cut into blocks, and those into pieces. No result depends on the number of threads.
 
+from cyact._engine.iterator cimport IterSpace, ceil_divide, distance, is_packed, offset, task_size
+from cyact._engine.passes cimport whole_strips
+from cyact._engine.row_job cimport MASK, RowJob, RowPlan
+from cyact._engine.tiles cimport buffer_bytes
+from cyact._kernels.interface cimport FIRST_OUTPUT, KEPT, MAX_LANES, Effects
 from cyact._runtime.isa cimport item_bytes
-from cyact._engine.iterator cimport (
-    Operand, IterSpace, ceil_divide, distance, is_packed, offset, task_size, whole_steps,
-)
-from cyact._runtime.streaming cimport is_worth_streaming
-from cyact._engine.tiles cimport UNFILTERED, RowJob, buffer_bytes
-from cyact._kernels.interface cimport FIRST, LANES, RESULT, ROLES, SECOND
+from cyact._runtime.streaming cimport BEYOND_CACHE, is_worth_streaming
+
 
 cdef enum:
-    SHORT_ROW = 72  # Up to here, transposing rows costs less than folding their lanes.
-    TILE_BYTES = 14336  # What a panel aims for, to stay in the first cache.
-    MOST_STEPS = 1024  # In a piece. Longer sums go on in double precision.
-    MOST_ALONG = 32  # Rows in a tile whose lanes run along them...
-    MOST_ACROSS = 256  # ...or across them...
-    MOST_TALL = 1280  # ...or across rows that no cache holds, and that need no buffers.
+    TILE_BYTES = 14336  # What a block in buffers aims for, to stay in the first cache.
+    LAG_BYTES = 8192  # Likewise, the rows between two passes of a pipeline.
+    RING_BYTES = LAG_BYTES + MAX_LANES * MAX_LANES * 8  # Those, each padded to whole strips.
+    SHORT_ROW = 48  # Entries, at most.
+    SHORT_LIGHT_ROW = 24
+    BAND = 24  # Interleaved rows no longer than this are taken whole, a strip at a time.
+    MIN_PIPELINE = 2048  # Entries in all.
+    MAX_KEPT_BYTES = 32768  # In a longer row, a pipeline would evict what one pass keeps.
+    MAX_ROWS = 1024  # In a block...
+    MAX_INTERLEAVED_ROWS = 256
+    MAX_TALL_ROWS = 1280  # ...or in one of interleaved rows that no cache holds, with no buffers...
+    MAX_SUMMED_ROWS = 8  # ...or in one that is summed across, as those sums are not compensated.
+    MAX_PIECE = 65536  # Entries. The pieces' sums are merged in double precision.
+    MAX_BUFFERED_PIECE = 16384
+    MAX_VERTICAL_PIECE = 1024
     TALL = 64  # Entries beyond which interleaved rows count as such.
     TALL_PIECE = 256  # The fewest entries in a piece of them.
-    LONG_ROW = 4096  # Long enough to be a tile's only row.
+    LONG_ROW = 4096  # Long enough to stream.
+    MAX_SUMMING_TASKS = 32
+    COLUMN_SUM_BYTES = 1 << 20  # The most that those tasks' sums take, beyond one task's.
 
 
-cdef inline bint find_ready(RowJob* job) noexcept nogil:
-    # Returns whether no array needs a buffer.
-    cdef const IterSpace* lanes = &job.entries if job.along else &job.rows
-    cdef bint evenly_spaced = job.entries.ndim == 1 and job.run == job.rows.shape[0]
-    cdef bint all_ready = job.filtering == UNFILTERED
-    cdef int role
-    job.ready = 0
-    for role in range(<int>ROLES):
-        if not job.operands[role].data:
-            continue
-        if (evenly_spaced and not job.operands[role].convert
-                and is_packed(lanes, job.operands, role)):
-            job.ready |= 1 << role
-        else:
-            all_ready = False
-    return all_ready
+cdef inline bint are_short(const RowJob* job, Py_ssize_t rows, Py_ssize_t entries) noexcept nogil:
+    # Whether to transpose them, which costs less than folding their lanes.
+    return rows >= 8 and 0 < entries <= (SHORT_LIGHT_ROW if job.description.is_light else SHORT_ROW)
 
 
-cdef inline void plan_interleaved(RowJob* job, bint all_ready) noexcept nogil:
-    # Rows beyond the whole steps are a panel of their own, so the others can stay where they are.
-    cdef Py_ssize_t body = job.run // LANES * LANES, entries = job.entries.size
-    cdef Py_ssize_t most = MOST_TALL if all_ready and entries > TALL else MOST_ACROSS
-    job.run_body = body
-    job.panel_rows = whole_steps(ceil_divide(body, ceil_divide(body, most))) if body else job.run
-    job.panels_per_run = ceil_divide(body, job.panel_rows) + (body < job.run)
-    job.piece_entries = min(max(TALL_PIECE * MOST_ACROSS // job.panel_rows, TALL_PIECE), MOST_STEPS)
-    if job.ready:  # A band's entries are read side by side, and may share a set of the cache.
-        job.band = (9 if job.entries.strides[0][<int>FIRST] % 2048
-                    else 2 if job.operands[<int>SECOND].data else 5)
-        job.band = ceil_divide(entries, ceil_divide(entries, job.band))
+cdef inline bint fits_pipeline(const RowJob* job, Py_ssize_t entries) noexcept nogil:
+    return job.description.pipelines and entries <= (
+        MAX_KEPT_BYTES // item_bytes(job.precision) if job.description.effects[1].writes >> KEPT
+        else MAX_PIECE
+    )
+
+
+cdef inline Py_ssize_t pipeline_rows(
+    Py_ssize_t rows, Py_ssize_t entries, bint alone
+) noexcept nogil:
+    # A pipeline is slow to fill and to drain, so it is as long as leaves the threads some tasks.
+    # `alone` says that there is one thread, and that any length gives the same results.
+    return rows if alone else max(min(max(rows * entries // 8, 16384), 131072) // entries, 1)
+
+
+cdef inline void plan_pipeline(RowJob* job, Py_ssize_t entries) noexcept nogil:
+    cdef Py_ssize_t size = entries * item_bytes(job.precision)
+    job.plan.lag = min(max(LAG_BYTES // size, 1), MAX_LANES)
+    # Stores that straddle cache lines are slow, and in a ring of rows none does.
+    job.plan.has_ring = size <= LAG_BYTES and job.description.effects[1].writes >> KEPT
+
+
+cdef inline bint suits_matrices(
+    const RowJob* job, Py_ssize_t rows, Py_ssize_t entries
+) noexcept nogil:
+    # Whether contiguous rows need none of transposing, pieces, prefetching and streaming.
+    if not (rows and entries) or are_short(job, rows, entries):
+        return False
+    return rows * entries < MIN_PIPELINE or fits_pipeline(job, entries) and (
+        entries < LONG_ROW or rows * entries * item_bytes(job.precision) < BEYOND_CACHE // 4
+    )
+
+
+cdef inline void find_ready(RowJob* job) noexcept nogil:
+    cdef RowPlan* plan = &job.plan
+    cdef const IterSpace* lanes = &job.entries if plan.horizontal else &job.rows
+    cdef int k
+    plan.ready = 0
+    for k in range(MASK + 1 if job.entries.ndim == 1 and plan.run == job.rows.shape[0] else 0):
+        if (job.present & ~job.summed_across) >> k & 1 and not job.operands[k].convert:
+            plan.ready |= is_packed(lanes, job.operands, k) << k
+
+
+cdef inline void plan_interleaved(RowJob* job, bint unbuffered) noexcept nogil:
+    # Rows beyond the whole strips are a block of their own, so the others can stay where they are.
+    cdef RowPlan* plan = &job.plan
+    cdef Py_ssize_t body = plan.run // MAX_LANES * MAX_LANES, entries = job.entries.size
+    cdef Py_ssize_t most = MAX_TALL_ROWS if unbuffered and entries > TALL else MAX_INTERLEAVED_ROWS
+    plan.run_body = body
+    plan.block_rows = whole_strips(ceil_divide(body, ceil_divide(body, most))) if body else plan.run
+    plan.blocks_per_run = ceil_divide(body, plan.block_rows) + (body < plan.run)
+    plan.piece_entries = min(max(TALL_PIECE * MAX_INTERLEAVED_ROWS // plan.block_rows, TALL_PIECE),
+                             MAX_VERTICAL_PIECE)
+    if plan.ready:  # A band's entries are read side by side, and may share a set of the cache.
+        plan.band = BAND if job.entries.strides[0][0] % 2048 else 4
+
+
+cdef inline void plan_consecutive(RowJob* job, bint unbuffered, bint alone) noexcept nogil:
+    cdef RowPlan* plan = &job.plan
+    cdef Py_ssize_t entries = max(job.entries.size, 1)
+    cdef Py_ssize_t rows = max(TILE_BYTES // (item_bytes(job.precision) * entries), 1)
+    plan.piece_entries = MAX_PIECE if unbuffered else MAX_BUFFERED_PIECE
+    if not plan.horizontal:
+        rows = max(rows // MAX_LANES, 1) * MAX_LANES
+    elif job.summed_across and entries <= plan.piece_entries:
+        rows = min(4 * rows, <Py_ssize_t>MAX_SUMMED_ROWS)
+    elif (unbuffered and not plan.streaming and fits_pipeline(job, entries)
+          and entries * plan.run >= MIN_PIPELINE):
+        rows = pipeline_rows(job.rows.size, entries, alone)
+        plan_pipeline(job, entries)
+    plan.block_rows = min(plan.run, rows, <Py_ssize_t>MAX_ROWS)
+    plan.run_body, plan.blocks_per_run = plan.run, ceil_divide(plan.run, plan.block_rows)
 
 
 cdef inline bint may_stream(const RowJob* job) noexcept nogil:
-    # Only long rows, whose results are written once, and not over an input.
-    cdef const Operand* operands = &job.operands[0]
-    cdef char* result = operands[<int>RESULT].data
-    if not (job.along and job.entries.size >= LONG_ROW and job.ready >> RESULT & 1
-            and job.filtering == UNFILTERED and job.loops.write and not job.loops.keeps_exponentials
-            and result != operands[<int>FIRST].data and result != operands[<int>SECOND].data):
+    # Only long rows, whose one output is written by a pass of its own, and not over an input.
+    cdef const Effects* last = &job.description.effects[job.description.passes - 1]
+    cdef char* result = job.operands[<int>FIRST_OUTPUT].data
+    cdef Py_ssize_t size = job.entries.size * item_bytes(job.precision), arrays = 1
+    cdef int k
+    if not (job.plan.horizontal and job.entries.size >= LONG_ROW and last.may_stream):
         return False
-    cdef Py_ssize_t size = job.entries.size * item_bytes(job.precision)
-    return is_worth_streaming(job.rows.size * size * (3 if operands[<int>SECOND].data else 2),
-                              result + offset(&job.rows, RESULT, job.rows.size // 2) + size // 2)
-
-
-cdef inline void plan(RowJob* job) noexcept nogil:
-    cdef Py_ssize_t rows = job.rows.size, entries = job.entries.size, line = job.rows.shape[0]
-    cdef Py_ssize_t fitting = TILE_BYTES // (item_bytes(job.precision) * max(entries, 1))
-    cdef Py_ssize_t short_row = SHORT_ROW if job.loops.find_peak else SHORT_ROW // 3
-    job.interleaved = line >= 8 and entries > 0 and (
-        distance(job.rows.strides[0][<int>FIRST]) < distance(job.entries.strides[0][<int>FIRST])
+    for k in range(<int>FIRST_OUTPUT):
+        if job.operands[k].data == result:
+            return False
+        arrays += job.operands[k].data != NULL
+    return is_worth_streaming(
+        job.rows.size * size * arrays,
+        result + offset(&job.rows, FIRST_OUTPUT, job.rows.size // 2) + size // 2,
     )
-    job.along = not job.interleaved and (rows < 8 or not 0 < entries <= short_row)
-    # Within a line, rows are evenly spaced, so that they can stay where they are.
-    job.run = line if job.along or job.interleaved and line >= 64 else rows
-    cdef bint all_ready = find_ready(job)
-    job.band, job.streaming = MOST_STEPS, may_stream(job)
-    if job.interleaved:
-        plan_interleaved(job, all_ready)
+
+
+cdef inline void plan_rows(RowJob* job, bint alone) noexcept nogil:
+    cdef RowPlan* plan = &job.plan
+    cdef Py_ssize_t rows = job.rows.size, entries = job.entries.size, line = job.rows.shape[0]
+    plan.interleaved = line >= 8 and entries > 0 and not job.summed_across and (
+        distance(job.rows.strides[0][0]) < distance(job.entries.strides[0][0])
+    )
+    plan.horizontal = job.summed_across or not (plan.interleaved or are_short(job, rows, entries))
+    plan.run = line if plan.horizontal or plan.interleaved and line >= 64 else rows
+    find_ready(job)
+    cdef bint unbuffered = plan.ready == job.present and not job.present >> MASK
+    plan.band, plan.lag, plan.has_ring = MAX_VERTICAL_PIECE, 0, False
+    plan.streaming = unbuffered and may_stream(job)
+    if plan.interleaved:
+        plan_interleaved(job, unbuffered)
     else:
-        job.panel_rows = min(job.run, min(max(fitting, 1), MOST_ALONG) if job.along
-                             else min(max(fitting // LANES, 1) * LANES, MOST_ACROSS))
-        job.run_body, job.panels_per_run = job.run, ceil_divide(job.run, job.panel_rows)
-        job.piece_entries = MOST_STEPS * LANES
-    job.panels = rows // job.run * job.panels_per_run
-    cdef Py_ssize_t row_cost = entries + 4
-    job.panels_per_task = max(1, task_size(rows * row_cost) // (job.panel_rows * row_cost))
-    job.pieces = ceil_divide(entries, job.piece_entries) if entries > job.piece_entries else 1
-    # An odd number of steps keeps the fields out of each other's sets of the cache.
-    job.room = whole_steps(job.panel_rows * (LANES // 2 if job.along else 1)) | LANES
-    job.buffer_bytes = buffer_bytes(job, LANES if all_ready and job.interleaved else job.panel_rows,
-                                    min(entries, job.piece_entries))
+        plan_consecutive(job, unbuffered, alone)
+    plan.blocks = (rows // plan.run if rows > plan.run else 1) * plan.blocks_per_run
+    plan.pieces = max(ceil_divide(entries, plan.piece_entries), 1)
+    plan.blocks_per_task = 1
+    if plan.blocks > 1:
+        plan.blocks_per_task = max(task_size(rows * (entries + 4))
+                                   // (plan.block_rows * (entries + 4)), 1)
+    if job.summed_across:
+        plan.blocks_per_task = max(plan.blocks_per_task, ceil_divide(
+            plan.blocks, min(COLUMN_SUM_BYTES // (2 * item_bytes(job.precision) * entries) + 1,
+                             MAX_SUMMING_TASKS)
+        ))
+    # An odd number of strips keeps the fields out of each other's sets of the cache.
+    plan.capacity = whole_strips(plan.block_rows + MAX_LANES - 1) | MAX_LANES
+    plan.buffer_bytes = 0 if unbuffered and plan.horizontal else buffer_bytes(
+        job, MAX_LANES if unbuffered and plan.interleaved else plan.block_rows,
+        min(entries, plan.piece_entries),
+    )

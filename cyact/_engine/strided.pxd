@@ -1,6 +1,6 @@
 from cyact._engine.blocks cimport Kernel
 from cyact._engine.iterator cimport ArrayView, IterSpace, Operand
-from cyact._kernels.interface cimport MOST_ARRAYS, ElementLoop
+from cyact._kernels.interface cimport MAX_ARRAYS, ElementLoop
 
 
 cdef struct StridedJob:
@@ -8,7 +8,7 @@ cdef struct StridedJob:
     # NULL, or the loop in double precision. It takes over where rounding would change the second
     # input, a loss's target, whose last digits the subtraction from a score can bring to the fore.
     ElementLoop wide_loop
-    Operand operands[<int>MOST_ARRAYS]
+    Operand operands[<int>MAX_ARRAYS]
     IterSpace space
     double* totals  # One for each block.
 

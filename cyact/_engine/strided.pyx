@@ -39,11 +39,11 @@ cdef double iterate(
     Py_ssize_t first, Py_ssize_t end,
 ) noexcept nogil:
     # Each array is used where it lies if it can be, and through a buffer if not.
-    cdef char[(<int>MOST_ARRAYS + 2) * <int>BUFFER_BYTES + 64] memory
+    cdef char[(<int>MAX_ARRAYS + 2) * <int>BUFFER_BYTES + 64] memory
     cdef char* buffers = <char*>((<size_t>&memory[0] + 63) // 64 * 64)
-    cdef char* raw = buffers + <int>MOST_ARRAYS * BUFFER_BYTES
-    cdef void* arrays[<int>MOST_ARRAYS]
-    cdef Py_ssize_t[<int>MOST_ARRAYS] offsets
+    cdef char* raw = buffers + <int>MAX_ARRAYS * BUFFER_BYTES
+    cdef void* arrays[<int>MAX_ARRAYS]
+    cdef Py_ssize_t[<int>MAX_ARRAYS] offsets
     cdef unsigned unready = unready_operands(space, operands, kernel.arrays), staged
     cdef Py_ssize_t capacity = BUFFER_BYTES // (8 if kernel.precision == DOUBLE else 4)
     cdef bint long_runs = space.shape[0] >= LONG_RUN, watched
@@ -82,7 +82,7 @@ cdef double iterate_wide(
     Kernel kernel, ElementLoop loop, const IterSpace* space, const Operand* operands,
     Py_ssize_t first, Py_ssize_t end,
 ) noexcept nogil:
-    cdef Operand[<int>MOST_ARRAYS] wide
+    cdef Operand[<int>MAX_ARRAYS] wide
     cdef int k
     kernel.loop, kernel.precision = loop, DOUBLE
     for k in range(kernel.arrays):

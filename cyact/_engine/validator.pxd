@@ -9,6 +9,7 @@ cdef enum Domain:  # Of a parameter. DOMAINS has the names that cyact._spec uses
     REAL
     POSITIVE
     NONNEGATIVE
+    UNROUNDED  # Positive and finite as a double, whatever the precision. It may be subnormal.
     BOUND
     ORDERED
 
@@ -16,7 +17,6 @@ cdef (double, double) domain_range(Domain domain, Precision precision) noexcept 
 cdef int check_parameter(
     const char* name, Domain domain, double value, double previous, Precision precision
 ) except -1 nogil
-cdef int check_temperature(double value) except -1 nogil
 cdef bint search_for_overlap(const ArrayView* array, const ArrayView* other) noexcept nogil
 cdef bint search_for_self_overlap(const ArrayView* array) noexcept nogil
 

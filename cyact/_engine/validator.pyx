@@ -10,17 +10,16 @@ cdef enum:
     MAX_STEPS = 1000  # A search that takes more counts as an overlap, which is the safe answer.
 
 DOMAINS = {
-    "real": REAL, "positive": POSITIVE, "nonnegative": NONNEGATIVE, "bound": BOUND,
-    "ordered": ORDERED,
+    "real": REAL, "positive": POSITIVE, "nonnegative": NONNEGATIVE, "unrounded": UNROUNDED,
+    "bound": BOUND, "ordered": ORDERED,
 }
-# A temperature is never rounded to the working precision, and may be subnormal.
-cdef double TEMPERATURE_ABOVE = 0, TEMPERATURE_BELOW = INFINITY
-TEMPERATURE_LIMITS = (TEMPERATURE_ABOVE, TEMPERATURE_BELOW)
 
 
 cdef (double, double) domain_range(Domain domain, Precision precision) noexcept nogil:
     # Of the parameter once it is rounded. An ORDERED one also starts at the one before it.
     cdef double high = INFINITY if domain >= BOUND else FLT_MAX if precision == SINGLE else DBL_MAX
+    if domain == UNROUNDED:
+        return 5e-324, DBL_MAX
     if domain == POSITIVE:
         return FLT_MIN if precision == SINGLE else DBL_MIN, high
     return 0 if domain == NONNEGATIVE else -high, high
@@ -38,11 +37,13 @@ cdef inline double rounded(double value, Precision precision) noexcept nogil:
 cdef int check_parameter(
     const char* name, Domain domain, double value, double previous, Precision precision
 ) except -1 nogil:
-    cdef double used = rounded(value, precision)
+    cdef double used = value if domain == UNROUNDED else rounded(value, precision)
     low, high = domain_range(domain, precision)
     if (rounded(previous, precision) if domain == ORDERED else low) <= used <= high:
         return 0
     with gil:
+        if domain == UNROUNDED:
+            raise ValueError(f"{name.decode()} must be positive and finite; got {value!r}")
         if domain >= BOUND:
             needed = "a number" if isnan(used) else "at least low"
         elif not isfinite(used):
@@ -56,13 +57,6 @@ cdef int check_parameter(
             f"{'float32' if precision == SINGLE else 'float64'}; got {value!r}"
             + (f", with low={previous!r}" if domain == ORDERED else "")
         )
-
-
-cdef int check_temperature(double value) except -1 nogil:
-    if TEMPERATURE_ABOVE < value < TEMPERATURE_BELOW:
-        return 0
-    with gil:
-        raise ValueError(f"temperature must be positive and finite; got {value!r}")
 
 
 # Two items share a byte if Σ stride·index, over the axes of both arrays, falls in a small range.

@@ -18,7 +18,7 @@ from ._call import Call
 from .dask_chunks import each, is_masked, quietly, rounded, squeezed
 
 # Above this log-probability, which only one entry of a row can be, 1 − p cancels.
-_DOMINANT = -0.5
+_DOMINANT = -1 / 32
 
 
 class Rows:
@@ -118,12 +118,27 @@ def _mul_no_nan(factor: Any, other: Any) -> Any:
 def _softmax_backward(rows: Rows, y: da.Array, grad: da.Array, temperature: float) -> da.Array:
     y = rows.only(y, 0)
     grad = rows.only(grad, 0)
-    mean = rows.reduce(np.sum, each(_mul_no_nan, y, grad))
-    return each(partial(_softmax_gradient, temperature), y, grad, mean)
+    # If y adds up to 1, grad may be shifted. This shift keeps a dominant entry from cancelling.
+    total = rows.reduce(np.sum, each(partial(np.abs, dtype=np.float64), y))
+    shift = each(_shift, total, rows.reduce(np.sum, each(_dominant_grad, y, grad)))
+    mean = rows.reduce(np.sum, each(_weighted, y, grad, shift))
+    return each(partial(_softmax_gradient, temperature), y, grad, shift, mean)
 
 
-def _softmax_gradient(temperature: float, y: Any, grad: Any, mean: Any) -> Any:
-    return _mul_no_nan(y, grad - mean) / temperature
+def _dominant_grad(y: Any, grad: Any) -> Any:
+    return np.where(y > np.exp(_DOMINANT), grad, np.float64(0))
+
+
+def _shift(total: Any, dominant_grad: Any) -> Any:
+    return np.where(abs(total - 1) < 2**-8, dominant_grad, 0)  # As in the kernel.
+
+
+def _weighted(y: Any, grad: Any, shift: Any) -> Any:
+    return _mul_no_nan(y, grad - shift)
+
+
+def _softmax_gradient(temperature: float, y: Any, grad: Any, shift: Any, mean: Any) -> Any:
+    return _mul_no_nan(y, grad - shift - mean) / temperature
 
 
 def _log_softmax_backward(rows: Rows, y: da.Array, grad: da.Array, temperature: float) -> da.Array:
@@ -139,8 +154,8 @@ def _share(dominant: bool, y: Any, grad: Any) -> Any:
 def _log_softmax_gradient(temperature: float, y: Any, grad: Any, dominant: Any, rest: Any) -> Any:
     y, total = y.astype(np.float64), dominant + rest
     others = rest + (dominant - grad)
-    without_cancelling = -others - _mul_no_nan(np.expm1(y), total)
-    plain = grad - _mul_no_nan(np.exp(y), total)
+    without_cancelling = -others - np.expm1(y) * total
+    plain = grad - np.exp(y) * total
     return np.where(y > _DOMINANT, without_cancelling, plain) / temperature
 
 

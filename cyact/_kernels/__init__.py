@@ -1,1 +1,1 @@
-"""Inner loops: one source, compiled for each instruction set."""
+"""The inner loops. Each .pyx here is compiled into every instruction set's package."""

@@ -1,18 +1,16 @@
-# What the inner loops take. Each instruction set's module lists its loops by name in LOOPS, as
-# the addresses of the float and the double version.
+# What the kernels take. Each module lists its own by name in LOOPS, as the addresses of the float
+# and the double version.
 
 from libc.stdint cimport int64_t
 
 cdef enum:
-    LANES = 16  # Loops take this many values a step on every CPU, so sums add in one order.
-    MOST_ARRAYS = 6
-    MOST_PARAMETERS = 4
+    MAX_ARRAYS = 6
+    MAX_PARAMETERS = 4
 
 
-# Reads its inputs and writes its outputs, which follow them in `arrays`. n is a multiple of LANES,
-# or for half types of twice that. An output may be exactly an input. If the first output of a loss
-# or a check is NULL, the loop returns its sum instead. If `streaming`, outputs may skip the cache:
-# a sole one is aligned to 32 bytes, and several to 16.
+# Reads its inputs and writes its outputs, which follow them in `arrays`. An output may be exactly
+# an input. If the first output of a loss or a check is NULL, the loop returns its sum instead. If
+# `streaming`, the outputs are aligned to 16 bytes, and may skip the cache.
 ctypedef double (*ElementLoop)(
     void** arrays, Py_ssize_t n, const double* parameters, bint streaming
 ) noexcept nogil
@@ -23,99 +21,91 @@ cdef struct Labelling:  # The parameters of the loop that weighs labels.
     double ignored
     const double* class_weights  # May be NULL.
 
-# An activation's form for one element. The result takes the place of the first input.
-ctypedef void (*OfNumbers)(void* inputs, const double* parameters) noexcept nogil
 ctypedef void (*Convert)(const void* source, void* target, Py_ssize_t n) noexcept nogil
-ctypedef double (*Total)(const void* values, Py_ssize_t n) noexcept nogil
 ctypedef double (*CountLabels)(
     const int64_t* labels, Py_ssize_t n, int64_t classes, int64_t ignored
 ) noexcept nogil
 
 
-cdef struct Grid:  # Items in rows and columns. Strides are in bytes.
+cdef struct View2D:  # Items in rows and columns. Strides are in bytes.
     char* data
     Py_ssize_t row_stride
     Py_ssize_t stride
 
 ctypedef void (*Copy)(
-    const Grid* source, const Grid* target, Py_ssize_t rows, Py_ssize_t columns, int itemsize,
+    const View2D* source, const View2D* target, Py_ssize_t rows, Py_ssize_t columns, int itemsize,
     bint swap_bytes,
 ) noexcept nogil
 
 
-cdef enum Role:  # The arrays of a row operation that have a value for each entry.
-    FIRST  # x, y or the scores
-    SECOND  # grad or the target
-    FILTER  # `where`, or the class weights
-    RESULT
-    HESSIAN
-    ROLES
+# A row kernel makes up to three passes over each row, and keeps a state of some fields for it.
+
+cdef enum:
+    MAX_PASSES = 3
+    MAX_LANES = 16
+    MAX_ROW_PARAMETERS = 6
+
+cdef enum:  # Views are the arrays with a value for each entry: three inputs, then three outputs.
+    FIRST_OUTPUT = 3
+    KEPT = 6  # What one pass leaves for the next. It may be the first output, or a ring of rows.
+    VIEWS
+
+cdef enum:  # Two fields belong to the engine. The kernel numbers its own from FIRST_FIELD.
+    ROW_INPUT  # From an array with a value for each row, or 1.
+    ROW_OUTPUT  # Goes to such an array, or is summed.
+    FIRST_FIELD
+    FIELDS = 13
+    STATE_FIELDS = 3 * FIELDS  # The rest keep unfinished sums between bands.
 
 
-cdef enum Field:  # The state of a row operation. Each field has a value for each row.
-    PEAK  # The largest entry.
-    SUM  # The main sum. For logarithms it leaves out a peak's 1 in some lanes...
-    PEAKS  # ...which are counted here.
-    COST  # The label's score, or Σ target·(peak − score). Once settled, the gradient there.
-    MASS  # Σ target
-    MASS_OFF_PEAK
-    WEIGHT  # The row's sample weight, or prelu's alpha.
-    ROW_RESULT
-    LOG_TOTAL
-    INVERSE  # The probability at the peak...
-    COMPLEMENT  # ...and 1 minus that, without cancellation.
-    SCALE
-    TARGET_WEIGHT
-    SAVED  # From here on a pass keeps its lanes, in two fields for each sum.
-    FIELDS = SAVED + 10
+cdef struct Effects:  # What a pass touches, as one bit for each view or field.
+    unsigned reads
+    unsigned writes
+    unsigned maxima  # Fields that become the largest of the row's terms...
+    unsigned sums  # ...or their sum. The states of a row's pieces merge in the same way.
+    bint finalizes
+    bint may_stream
 
 
-cdef enum Setting:  # Indices into a row operation's parameters.
-    # (x − peak) / temperature is (x·SHRINK − peak·SHRINK)·HEAT·MORE_HEAT, so nothing overflows.
-    SHRINK
-    HEAT
-    MORE_HEAT
-    GRADIENT_SCALE
-    TARGET_SCALE  # Label smoothing turns y into y·TARGET_SCALE + TARGET_FLOOR.
-    TARGET_FLOOR
-    SETTINGS
+cdef struct Description:  # All that the engine knows of a kernel.
+    int passes
+    bint pipelines
+    Effects effects[<int>MAX_PASSES]
+    bint is_light  # It does so little for each entry that transposing a short row is much of it.
+    bint keeps_subnormals
+    bint reads_row_input
+    double absent[<int>VIEWS]  # What an entry that is masked out holds, in each view.
 
 
-# Some entries of some rows. If `along`, the lanes of a step are LANES entries of one row, and a
-# grid's entries are contiguous. If not, they are one entry of LANES rows, and its rows are.
-# Either way a grid has room for a whole step.
+# Some entries of some rows. If `horizontal`, a vector is neighbouring entries of one row, and a
+# view's entries are contiguous. If not, it is one entry of neighbouring rows, which are contiguous
+# and have room up to a multiple of MAX_LANES. An output may be exactly an input.
 cdef struct Tile:
-    Grid grids[<int>ROLES]
-    Grid upcoming[<int>ROLES]  # Where the next tile lies, for prefetching.
-    bint along
-    bint streaming  # RESULT is aligned whole steps, and a pass that only writes it skips the cache.
-    Py_ssize_t rows
-    Py_ssize_t room  # The length of a field: whole steps, and if `along`, half a step for each row.
-    Py_ssize_t first_entry
+    View2D views[<int>VIEWS]
+    View2D upcoming[<int>VIEWS]  # Where the next tile lies, for prefetching.
+    unsigned present  # A bit for each view that has an array. The others repeat the first.
+    bint horizontal
+    bint has_ring  # KEPT has only `lag` rows, which are used in turn.
+    bint whole  # It is not a piece of its rows.
+    bint streaming  # The outputs are aligned to 16 bytes, and may skip the cache.
+    Py_ssize_t first_row
+    Py_ssize_t rows  # Where the rows end.
+    Py_ssize_t first_entry  # Where the views start, in the whole row.
     Py_ssize_t entries
-    Py_ssize_t band  # Across rows, a pass does this many entries of every row before it goes on.
-    const Py_ssize_t* labels  # Trust none to be in range: another thread may change them.
-    const double* settings
-    double absent  # What a mask puts in the place of an entry.
-
-ctypedef void (*Pass)(const Tile* tile, void* state) noexcept nogil
-
-
-cdef enum Form:  # A row operation is a RowLoops for each of these.
-    REDUCED  # Only a value for each row.
-    USUAL
-    EXTENDED  # With a temperature, or a Hessian.
-    FORMS
+    Py_ssize_t band  # A vertical pass does this many entries of every row before it goes on.
+    Py_ssize_t lag  # In a pipeline, how far each pass is behind the one before.
+    Py_ssize_t capacity  # The length of a field.
+    const int64_t* indices  # One for each row, or NULL. Another thread may change them.
+    const double* parameters
+    const double* table  # Any parameter that is an array.
 
 
-cdef struct RowLoops:  # The passes, in order.
-    Pass find_peak  # May be NULL.
-    Pass add_up  # Fills `sums` fields, from SUM on.
-    Pass settle  # Works on the state alone. May be NULL.
-    Pass write  # NULL if there are no results, or add_up has written them.
-    int sums
-    bint weighted  # It reads WEIGHT.
-    bint labelled  # COST is read from FIRST at the label, and written to RESULT there.
-    bint keeps_exponentials  # add_up leaves them in RESULT, for `write` to scale.
-    double absent  # The value of FIRST that counts for nothing.
-    double absent_result
+cdef enum Stage:  # What a call of a row kernel does.
+    SWEEP  # Plus a pass's number: that pass over the tile.
+    FINALIZE = SWEEP + MAX_PASSES  # Plus a pass's number: what follows it, on the state alone.
+    # All passes in one loop, on horizontal rows. The first pass does the tile's rows, and each
+    # other one lags. Those that it leaves out at the start must have been done.
+    PIPELINE = FINALIZE + MAX_PASSES
+    DESCRIBE  # `state` is a Description to fill in. Only `present` and `parameters` are read.
+
+ctypedef void (*RowKernel)(void* state, const Tile* tile, int stage) noexcept nogil

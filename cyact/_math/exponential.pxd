@@ -1,154 +1,246 @@
 # cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
-# e^x = 2^k·e^r, where the octave k is the whole number nearest to x / ln 2, and |r| ≤ ln 2 / 2.
+# e^x = 2^n·e^r, where n is the whole number nearest to x / ln 2, and |r| ≤ ln 2 / 2. Adding a magic
+# bias rounds n, and r comes from a Cody–Waite reduction. Where the CPU can look up a table, n may
+# be a multiple of 1/8, 1/16 or 1/32, which leaves less to the polynomial (Tang's method).
 #
-# Functions here recompute k and r rather than share them: once inlined, the copies merge.
+# Functions here recompute n and r rather than share them: once inlined, the copies merge.
 #
-# A "lifted" value is 2^16 times too large. That keeps it normal while a result that is larger
+# A "scaled" value is 2^16 times too large. That keeps it normal while a result that is larger
 # than e^x, such as x·e^x, is still normal itself, and covers bfloat16's subnormals.
+#
+# An argument called `excess` is how much too large rounding has made x.
 
-from cython cimport floating
-
-from cyact._math.arithmetic cimport affine, at_least, clamp, floored_square, horner, pick
-from cyact._math.polynomials cimport coth_series, exp_series
-from cyact._math.primitives cimport HAS_FMA, choose, low_bits_as_exponent, mul_add
-
-
-cdef inline floating lifted(floating x) noexcept nogil:
-    return x * <floating>65536
-
-
-cdef inline floating lowered(floating x) noexcept nogil:
-    return x * <floating>0.0000152587890625
-
-
-cdef inline floating plus_lifted(floating a, floating b) noexcept nogil:
-    return mul_add(b, lifted(<floating>1), a)
+from cyact._math.arithmetic cimport (
+    add_multiple, affine, at_least, by_precision, clamp, equals, floored_square, horner, plus,
+    times,
+)
+from cyact._math.polynomials cimport (
+    coth_poly, decay_poly, eighths_exp_poly, exp_poly, fine_exp_poly,
+)
+from cyact._math.tables cimport DECAYS32, DECAYS64, EIGHTHS, POWERS32, POWERS64
+from cyact._simd.primitives cimport (
+    HAS_FMA, TABLE_BYTES, add_bits, constant, ldexp, lookup, mul_add, real, real32, select,
+    shift_left,
+)
 
 
-cdef inline floating plus_lowered(floating a, floating b) noexcept nogil:
-    return mul_add(b, lowered(<floating>1), a)
+cdef inline real scaled(real x) noexcept nogil:
+    return times(x, 65536)
 
 
-cdef inline floating vanishing(floating like) noexcept nogil:
-    # The x at which a lifted 2^k is exactly 0. Nothing below it may reach the lifted functions.
-    return pick(like, -99.1, -720.2)
+cdef inline real unscaled(real x) noexcept nogil:
+    return times(x, 0.0000152587890625)
 
 
-cdef inline floating rounder(floating like, double lift) noexcept nogil:
-    # Adding this rounds to a whole number k, and leaves the exponent field of 2^(k + lift) in the
+cdef inline real plus_scaled(real a, real b) noexcept nogil:
+    return add_multiple(a, b, 65536)
+
+
+cdef inline real plus_unscaled(real a, real b) noexcept nogil:
+    return add_multiple(a, b, 0.0000152587890625)
+
+
+cdef inline double vanishing(real like) noexcept nogil:
+    # The x at which a scaled 2^n is exactly 0. Nothing below it may reach the scaled functions.
+    return by_precision(like, -99.1, -720.2)
+
+
+cdef inline double magic_bias(real like, double scale) noexcept nogil:
+    # Adding this rounds to a whole number n, and leaves the exponent field of 2^(n + scale) in the
     # lowest bits. It is 1.5·2^23 or 1.5·2^52, plus the exponent's bias.
-    return pick(like, 12583039.0 + lift, 6755399441056767.0 + lift)
+    return by_precision(like, 12583039.0 + scale, 6755399441056767.0 + scale)
 
 
-cdef inline floating octave(floating x, double lift) noexcept nogil:
-    return affine(x, 1.4426950408889634, rounder(x, lift)) - rounder(x, lift)
+cdef inline real as_exponent(real biased) noexcept nogil:
+    return shift_left(biased, 23 if real is real32 else 52)
 
 
-cdef inline floating octave_power(floating x, double lift) noexcept nogil:
-    # 2^(k + lift)
-    return low_bits_as_exponent(affine(x, 1.4426950408889634, rounder(x, lift)))
+cdef inline real power_of_two(real n) noexcept nogil:
+    return as_exponent(plus(n, magic_bias(n, 0)))
 
 
-cdef inline floating power_of_two(floating k) noexcept nogil:
-    return low_bits_as_exponent(k + rounder(k, 0))
+cdef inline real biased_log2(real x, double bias) noexcept nogil:
+    return affine(x, 1.4426950408889634, bias)
 
 
-cdef inline floating minus_ln2_high(floating like) noexcept nogil:
-    # Short enough for its product with any k to be exact.
-    return pick(like, -0.693145751953125, -0.6931471805601177)
+cdef inline real exponent_of(real x, double bias) noexcept nogil:
+    # n
+    return plus(biased_log2(x, bias), -bias)
 
 
-cdef inline floating minus_ln2_low(floating like) noexcept nogil:
-    return pick(like, -1.4286068203094173e-06, 1.7239444525614835e-13)
+cdef inline real power_of(real x, double scale) noexcept nogil:
+    # 2^(n + scale)
+    return as_exponent(biased_log2(x, magic_bias(x, scale)))
 
 
-cdef inline floating reduced(floating x, double lift) noexcept nogil:
-    # r
-    cdef floating k = octave(x, lift)
-    return mul_add(k, minus_ln2_low(x), mul_add(k, minus_ln2_high(x), x))
+cdef inline double minus_ln2_high(real like) noexcept nogil:
+    # Short enough for its product with any whole n to be exact.
+    return by_precision(like, -0.693145751953125, -0.6931471805601177)
 
 
-cdef inline floating roughly_reduced(floating x) noexcept nogil:
+cdef inline double minus_ln2_low(real like) noexcept nogil:
+    return by_precision(like, -1.4286068203094173e-06, 1.7239444525614835e-13)
+
+
+cdef inline real reduced(real x, double bias) noexcept nogil:
+    # r. A fractional n needs FMA, which every CPU with tables has.
+    cdef real n = exponent_of(x, bias)
+    return add_multiple(add_multiple(x, n, minus_ln2_high(x)), n, minus_ln2_low(x))
+
+
+cdef inline real roughly_reduced(real x, double bias) noexcept nogil:
     # r in one step, and so off by up to |x| ULP of e^x. With FMA, a float is off by |x| / 20.
-    return mul_add(octave(x, 0), <floating>-0.6931471805599453, x)
+    return add_multiple(x, exponent_of(x, bias), -0.6931471805599453)
 
 
-cdef inline floating expm1_reduced(floating r) noexcept nogil:
-    return mul_add(exp_series(r), r * r, r)
+cdef inline real expm1_reduced(real r) noexcept nogil:
+    return mul_add(exp_poly(r), r * r, r)
 
 
-cdef inline floating times_exp(floating power, floating r) noexcept nogil:
+cdef inline real times_exp(real power, real r) noexcept nogil:
     # power·e^r
     if HAS_FMA:
-        if floating is float:
-            return power * horner(horner(exp_series(r), r, 1), r, 1)
+        if real is real32:
+            return power * horner(horner(exp_poly(r), r, 1), r, 1)
         else:  # As many steps, in a shorter chain.
             return mul_add(power, expm1_reduced(r), power)
-    return power * (<floating>1 + expm1_reduced(r))
+    return power * plus(expm1_reduced(r), 1)
 
 
-cdef inline floating ratio_center(floating r) noexcept nogil:
-    # The c in e^r = (c + r) / (c − r). It needs half the terms of a polynomial for e^r, and a
-    # function that divides anyway gets the division for nothing.
-    cdef floating square = floored_square(r)
-    return horner(coth_series(square), square, 2)
-
-
-cdef inline floating ratio_above(floating r) noexcept nogil:
-    return ratio_center(r) + r
-
-
-cdef inline floating ratio_below(floating r) noexcept nogil:
-    return ratio_center(r) - r
-
-
-cdef inline floating exp_above(floating x) noexcept nogil:
-    # exp_above / exp_below is the lifted e^x.
-    return octave_power(x, 16) * ratio_above(reduced(x, 16))
-
-
-cdef inline floating exp_below(floating x) noexcept nogil:
-    return ratio_below(reduced(x, 16))
-
-
-cdef inline floating lifted_exp(floating x) noexcept nogil:
+cdef inline real scaled_exp(real x) noexcept nogil:
     # For x up to 77.
-    cdef floating inside = at_least(x, vanishing(x))
-    return times_exp(octave_power(inside, 16), reduced(inside, 16))
+    cdef real inside = at_least(x, vanishing(x))
+    return times_exp(power_of(inside, 16), reduced(inside, magic_bias(x, 16)))
 
 
-cdef inline floating exp_of_negative(floating x) noexcept nogil:
-    # e^x for an x ≤ 0 that has been rounded, such as a score minus the largest. That rounding is
-    # worth |x| ULP, so r may be rough. It is 0 from a little below the smallest normal number.
-    cdef floating inside = at_least(x, pick(x, -88, -709))
-    cdef floating r = reduced(inside, 0)
-    if floating is float:
-        if HAS_FMA:
-            r = roughly_reduced(inside)
-    return times_exp(octave_power(inside, 0), r)
+# With a table of 128 bytes: n is a multiple of 1/32 for floats, and of 1/16 for doubles.
+
+cdef inline double fine_bias(real like) noexcept nogil:
+    return by_precision(like, 393216.0, 422212465065984.0)
 
 
-cdef inline floating expm1_of_negative(floating x) noexcept nogil:
-    # e^x − 1 for x ≤ 0. Beside the 1, a rough e^x is good enough.
-    cdef floating inside = at_least(x, -40)
-    cdef floating power = octave_power(inside, 0)
-    return mul_add(power, expm1_reduced(roughly_reduced(inside)), power - <floating>1)
-
-
-cdef inline floating exp(floating x) noexcept nogil:
-    # 2^k may overflow or vanish where e^x does not, so it is applied in two halves.
-    cdef floating inside = clamp(x, pick(x, -105, -746), pick(x, 89, 710))
-    cdef floating half = octave(inside * <floating>0.5, 0)
-    cdef floating result = times_exp(power_of_two(half), reduced(inside, 0))
-    return result * power_of_two(octave(inside, 0) - half)
-
-
-cdef inline floating expm1(floating x) noexcept nogil:
-    # 2^k·(e^r − 1) + (2^k − 1), halved from k = 2 on, where 2^k alone might overflow.
-    cdef floating inside = clamp(x, -40, pick(x, 88.9, 709.9))
-    cdef floating excess = clamp(octave(inside, 0) - <floating>1, 0, 1)
-    cdef floating power = power_of_two(octave(inside, 0) - excess)
-    cdef floating result = mul_add(
-        power, expm1_reduced(reduced(inside, 0)), power - power_of_two(-excess)
+cdef inline real fine_exp(real x, real r, bint is_scaled) noexcept nogil:
+    # 2^n·e^r. The exponent goes on last, so that no term underflows before the result.
+    cdef real fraction = lookup(
+        <const void*>POWERS32[is_scaled] if real is real32 else POWERS64[is_scaled],
+        biased_log2(x, fine_bias(x)),
     )
-    return choose(x == <floating>0, x, result * power_of_two(excess))
+    return ldexp(mul_add(fraction * r, fine_exp_poly(r), fraction), exponent_of(x, fine_bias(x)))
+
+
+cdef inline real unscaled_one_plus_decay(real x, real excess) noexcept nogil:
+    # 2^−16·(1 + e^−x), which may be inf. Dividing by this rounds less than a ratio does. The
+    # polynomial has a factor that the table takes out again, chosen so that both round little.
+    cdef real index = affine(x, -1.4426950408889634, fine_bias(x))
+    cdef real n = plus(index, -fine_bias(x))
+    cdef real r = add_multiple(add_multiple(x, n, -minus_ln2_high(x)), n, -minus_ln2_low(x))
+    cdef real fraction = lookup(<const void*>DECAYS32 if real is real32 else DECAYS64, index)
+    return horner(ldexp(fraction, n), decay_poly(r - excess), 0.0000152587890625)
+
+
+# The scaled e^x as a ratio, for functions that divide anyway. e^r is the Padé form
+# (c + r) / (c − r), whose c = r·coth(r/2) needs half the terms of a polynomial for e^r.
+
+cdef inline real pade_center(real r) noexcept nogil:
+    cdef real square = floored_square(r)
+    return horner(coth_poly(square), square, 2)
+
+
+cdef inline real pade_numerator(real x, real excess) noexcept nogil:
+    cdef real r = reduced(x, magic_bias(x, 16)) - excess
+    return power_of(x, 16) * (pade_center(r) + r)
+
+
+cdef inline real pade_denominator(real x, real excess) noexcept nogil:
+    cdef real r = reduced(x, magic_bias(x, 16)) - excess
+    return pade_center(r) - r
+
+
+# The same, or where a table is quicker, e^x over 1. That rounds a little more.
+
+cdef inline double ratio_vanishing(real like) noexcept nogil:
+    # The x at which the numerator is exactly 0, even if subnormals are kept.
+    return by_precision(like, -120, -760) if TABLE_BYTES == 128 else vanishing(like)
+
+
+cdef inline real exp_numerator(real x, real excess) noexcept nogil:
+    if TABLE_BYTES == 128:
+        return fine_exp(x, reduced(x, fine_bias(x)) - excess, True)
+    return pade_numerator(x, excess)
+
+
+cdef inline real exp_denominator(real x, real excess) noexcept nogil:
+    return constant(x, 1) if TABLE_BYTES == 128 else pade_denominator(x, excess)
+
+
+cdef inline bint has_eighths(real like) noexcept nogil:
+    # With a table of 32 bytes, a float's n is a multiple of 1/8.
+    return TABLE_BYTES == 32 and real is real32
+
+
+cdef inline double eighths_bias(double scale) noexcept nogil:
+    return 1572991 + scale  # 1.5·2^20, plus the exponent's bias.
+
+
+cdef inline real eighths_power(real biased) noexcept nogil:
+    # 2^(n + scale), which is exactly 0 only where that is 2^−127.
+    return add_bits(lookup(EIGHTHS, biased), shift_left(biased, 20))
+
+
+cdef inline real exp_of_negative(real x) noexcept nogil:
+    # e^x for an x ≤ 0 that has been rounded, such as a score minus the largest. That rounding is
+    # worth |x| ULP, so a float's r may be rough. It is 0 from below the smallest normal number.
+    cdef double bias = magic_bias(x, 0)
+    cdef real inside = at_least(x, by_precision(x, -88, -709))
+    if TABLE_BYTES == 128:
+        bias = fine_bias(x)
+        inside = at_least(x, by_precision(x, -105, -746))
+    elif has_eighths(x):
+        bias = eighths_bias(0)
+    cdef bint rough = HAS_FMA and real is real32
+    cdef real r = roughly_reduced(inside, bias) if rough else reduced(inside, bias)
+    cdef real index = biased_log2(inside, bias)
+    if TABLE_BYTES == 128:
+        return fine_exp(inside, r, False)
+    if has_eighths(x):
+        return eighths_power(index) * horner(eighths_exp_poly(r), r, 1)
+    return times_exp(as_exponent(index), r)
+
+
+cdef inline real expm1_of_negative(real x) noexcept nogil:
+    # e^x − 1 for x ≤ 0. Beside the 1, a rough e^x is good enough.
+    cdef real inside = at_least(x, -40)
+    cdef real power = power_of(inside, 0)
+    return mul_add(power, expm1_reduced(roughly_reduced(inside, magic_bias(x, 0))), plus(power, -1))
+
+
+cdef inline real mul_exp(real factor, real x, real excess) noexcept nogil:
+    # factor·e^x for x ≤ 0 and any finite factor, however small e^x alone is. 2^n goes in thirds.
+    cdef real inside = at_least(x, by_precision(x, -200, -1470))
+    cdef real n = exponent_of(inside, magic_bias(x, 0))
+    cdef real third = plus(plus(affine(n, 0.3333333333333333, 0.4), magic_bias(x, 0)),
+                           -magic_bias(x, 0))
+    cdef real most = times_exp(power_of_two(add_multiple(n, third, -2)),
+                               reduced(inside, magic_bias(x, 0)) - excess)
+    return most * factor * power_of_two(third) * power_of_two(third)
+
+
+cdef inline real exp(real x) noexcept nogil:
+    # Within 2 ULP. 2^n may overflow or vanish where e^x does not, so it is applied in two halves.
+    cdef double bias = magic_bias(x, 0)
+    cdef real inside = clamp(x, by_precision(x, -105, -746), by_precision(x, 89, 710))
+    cdef real half = exponent_of(times(inside, 0.5), bias)
+    cdef real result = times_exp(power_of_two(half), reduced(inside, bias))
+    return result * power_of_two(exponent_of(inside, bias) - half)
+
+
+cdef inline real expm1(real x) noexcept nogil:
+    # Within 2 ULP. 2^n·(e^r − 1) + (2^n − 1), halved from n = 2 on, where 2^n alone might overflow.
+    cdef double bias = magic_bias(x, 0)
+    cdef real inside = clamp(x, -40, by_precision(x, 88.9, 709.9))
+    cdef real excess = clamp(plus(exponent_of(inside, bias), -1), 0, 1)
+    cdef real power = power_of_two(exponent_of(inside, bias) - excess)
+    cdef real result = mul_add(
+        power, expm1_reduced(reduced(inside, bias)), power - power_of_two(-excess)
+    )
+    return select(equals(x, 0), x, result * power_of_two(excess))

@@ -1,48 +1,62 @@
 # cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
 # log(1 + f) = 2·atanh(w/2) with w = f / (1 + f/2), an odd series that converges fast.
 
-from cython cimport floating
 from libc.math cimport INFINITY, NAN
 
-from cyact._math.arithmetic cimport affine, at_least, floored_square, pick
-from cyact._math.exponential cimport (
-    exp_above, exp_below, lowered, minus_ln2_high, minus_ln2_low, plus_lowered,
-    power_of_two, vanishing,
+from cyact._math.arithmetic cimport (
+    add_multiple, affine, at_least, by_precision, equals, floored_square, is_above, plus, times,
 )
-from cyact._math.polynomials cimport atanh_series
-from cyact._math.primitives cimport biased_exponent, choose, magnitude, mul_add
+from cyact._math.exponential cimport (
+    pade_denominator, pade_numerator, minus_ln2_high, minus_ln2_low, plus_unscaled, power_of_two,
+    unscaled, vanishing,
+)
+from cyact._math.polynomials cimport atanh_poly
+from cyact._simd.primitives cimport (
+    absolute, constant, mul_add, or_bits, real, real32, select, shift_right,
+)
 
 
-cdef inline floating atanh_excess(floating w) noexcept nogil:
+cdef inline real atanh_excess(real w) noexcept nogil:
     # 2·atanh(w/2) / w − 1
-    cdef floating square = floored_square(w)
-    return square * atanh_series(square)
+    cdef real square = floored_square(w)
+    return square * atanh_poly(square)
 
 
-cdef inline floating finite_log1p(floating x) noexcept nogil:
-    # 1 + x = 2^k·(1 + f), with 1 + f within a factor √2 of 1. f is found without rounding 1 + x.
-    cdef floating near = (x + <floating>1) * <floating>0.7071067811865476
-    cdef floating k = biased_exponent(near) - pick(x, 126, 1022)
-    cdef floating scale = power_of_two(<floating>16 - k)
-    cdef floating f = plus_lowered(lowered(scale) - <floating>1, x * scale)
-    cdef floating w = f / affine(f, 0.5, 1)
+cdef inline real exponent_field(real x) noexcept nogil:
+    # Of a positive x, as a number. Its bits fill the fraction of 2^23 or 2^52.
+    cdef real base = constant(x, by_precision(x, 8388608.0, 4503599627370496.0))
+    return or_bits(shift_right(x, 23 if real is real32 else 52), base) - base
+
+
+cdef inline real finite_log1p(real x) noexcept nogil:
+    # 1 + x = 2^n·(1 + f), with 1 + f within a factor √2 of 1. f is found without rounding 1 + x.
+    cdef real near = times(plus(x, 1), 0.7071067811865476)
+    cdef real n = plus(exponent_field(near), by_precision(x, -126, -1022))
+    cdef real scale = power_of_two(constant(x, 16) - n)
+    cdef real f = plus_unscaled(plus(unscaled(scale), -1), x * scale)
+    cdef real w = f / affine(f, 0.5, 1)
     # w = f − f·w/2, which leaves the division's error in the smaller term.
-    cdef floating small = mul_add(w, mul_add(f, <floating>-0.5, atanh_excess(w)),
-                                  -(k * minus_ln2_low(x)))
-    return mul_add(k, -minus_ln2_high(x), f + small)
+    cdef real small = mul_add(w, add_multiple(atanh_excess(w), f, -0.5),
+                              times(n, -minus_ln2_low(x)))
+    return add_multiple(f + small, n, -minus_ln2_high(x))
 
 
-cdef inline floating log1p(floating x) noexcept nogil:
-    cdef floating result = finite_log1p(x)
-    cdef floating outside = choose(x == <floating>-1, <floating>-INFINITY, <floating>NAN)
-    result = choose(magnitude(x) == <floating>INFINITY, x, result)
-    result = choose(x == <floating>0, x, result)
-    return choose(x > <floating>-1, result, outside)
+cdef inline real log1p(real x) noexcept nogil:
+    # Within 2 ULP.
+    cdef real outside = select(equals(x, -1), constant(x, -INFINITY), constant(x, NAN))
+    cdef real result = select(equals(x, INFINITY) | equals(x, 0), x, finite_log1p(x))
+    return select(is_above(x, -1), result, outside)
 
 
-cdef inline floating lifted_log1p_of_decay(floating x) noexcept nogil:
-    # log(1 + e^−|x|), lifted. The exponential and w share one division.
-    cdef floating exponent = at_least(-magnitude(x), vanishing(x))
-    cdef floating above = exp_above(exponent)
-    cdef floating w = above / mul_add(above, lowered(<floating>0.5), exp_below(exponent))
-    return mul_add(w, atanh_excess(lowered(w)), w)
+cdef inline real decay_exponent(real x) noexcept nogil:
+    # −|x|, kept within reach of pade_numerator.
+    return at_least(-absolute(x), vanishing(x))
+
+
+cdef inline real scaled_log1p_of_decay(real x) noexcept nogil:
+    # log(1 + e^−|x|), scaled. The exponential and w share one division.
+    cdef real exact = constant(x, 0)
+    cdef real numerator = pade_numerator(decay_exponent(x), exact)
+    cdef real w = numerator / add_multiple(pade_denominator(decay_exponent(x), exact), numerator,
+                                           0.00000762939453125)
+    return mul_add(w, atanh_excess(unscaled(w)), w)

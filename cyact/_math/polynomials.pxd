@@ -1,16 +1,14 @@
 # cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
 # Written by tools/fit_polynomials.py. Each error is the fit's share of the final relative error.
 
-from cython cimport floating
-
 from cyact._math.arithmetic cimport affine, horner
-from cyact._math.primitives cimport mul_add
+from cyact._simd.primitives cimport mul_add, real, real32
 
 
-cdef inline floating exp_series(floating x) noexcept nogil:
+cdef inline real exp_poly(real x) noexcept nogil:
     # (e^x − 1 − x) / x²
-    cdef floating p, odd
-    if floating is float:  # On [-0.3467, 0.3467], within 0.03 eps.
+    cdef real p, odd
+    if real is real32:  # On [-0.3467, 0.3467], within 0.03 eps.
         p = affine(x, 0.0013745041, 0.008368951)
         p = horner(p, x, 0.041669652)
         p = horner(p, x, 0.16666518)
@@ -28,10 +26,61 @@ cdef inline floating exp_series(floating x) noexcept nogil:
     return p
 
 
-cdef inline floating coth_series(floating x) noexcept nogil:
+cdef inline real fine_exp_poly(real x) noexcept nogil:
+    # (e^x − 1) / x, within a 32nd or a 16th of an octave
+    cdef real p
+    if real is real32:  # On [-0.01084, 0.01084], within 0.41 eps.
+        p = affine(x, 0.5000008, 1.0000147)
+    else:  # On [-0.02167, 0.02167], within 0.03 eps.
+        p = affine(x, 0.0013888775772799675, 0.008333496107224225)
+        p = horner(p, x, 0.041666666682714286)
+        p = horner(p, x, 0.16666666662856575)
+        p = horner(p, x, 0.4999999999999972)
+        p = horner(p, x, 1.0000000000000022)
+    return p
+
+
+cdef inline real decay_poly(real x) noexcept nogil:
+    # DECAY_FACTOR·e^−x, likewise
+    cdef real p
+    if real is real32:  # On [-0.01084, 0.01084], within 0.41 eps.
+        p = affine(x, 0.47505862, -0.9501297)
+        p = horner(p, x, 0.95011574)
+    else:  # On [-0.02167, 0.02167], within 0.03 eps.
+        p = affine(x, 0.001319594209778994, -0.007917785820580338)
+        p = horner(p, x, 0.03958815586121538)
+        p = horner(p, x, -0.1583526233470056)
+        p = horner(p, x, 0.47505787014960976)
+        p = horner(p, x, -0.950115740299227)
+        p = horner(p, x, 0.9501157402992249)
+    return p
+
+
+cdef inline real eighths_exp_poly(real x) noexcept nogil:
+    # (e^x − 1) / x, within an eighth of an octave
+    cdef real p
+    # On [-0.04333, 0.04333], within 0.21 eps.
+    p = affine(x, 0.1665977, 0.5000652)
+    p = horner(p, x, 1.0000001)
+    return p
+
+
+cdef inline real exp2_poly(real x) noexcept nogil:
+    # 2^−40·(2^x − 1) / x
+    cdef real p
+    # On [-0.58, 0.58], within 0.05 eps.
+    p = affine(x, 1.3962054e-16, 1.2208002e-15)
+    p = horner(p, x, 8.748077e-15)
+    p = horner(p, x, 5.0479342e-14)
+    p = horner(p, x, 2.1848468e-13)
+    p = horner(p, x, 6.3041374e-13)
+    return p
+
+
+cdef inline real coth_poly(real x) noexcept nogil:
     # (r·coth(r/2) − 2) / r², for x = r²
-    cdef floating p
-    if floating is float:  # On [0, 0.1202], within 0.02 eps.
+    cdef real p
+    if real is real32:  # On [0, 0.1202], within 0.02 eps.
         p = affine(x, -0.0027667228, 0.16666625)
     else:  # On [0, 0.1202], within 0.00 eps.
         p = affine(x, 4.13799621257598e-08, -1.653389790795879e-06)
@@ -41,10 +90,10 @@ cdef inline floating coth_series(floating x) noexcept nogil:
     return p
 
 
-cdef inline floating half_coth_series(floating x) noexcept nogil:
+cdef inline real half_coth_poly(real x) noexcept nogil:
     # (h·coth h − 1) / h², for x = h²
-    cdef floating p
-    if floating is float:  # On [0, 0.0301], within 0.02 eps.
+    cdef real p
+    if real is real32:  # On [0, 0.0301], within 0.02 eps.
         p = affine(x, -0.02213374, 0.3333325)
     else:  # On [0, 0.0301], within 0.00 eps.
         p = affine(x, 2.118634668331106e-05, -0.00021163388184688623)
@@ -54,10 +103,10 @@ cdef inline floating half_coth_series(floating x) noexcept nogil:
     return p
 
 
-cdef inline floating atanh_series(floating x) noexcept nogil:
+cdef inline real atanh_poly(real x) noexcept nogil:
     # (2·atanh(w/2) − w) / w³, for x = w²
-    cdef floating p, odd
-    if floating is float:  # On [0, 0.4445], within 0.04 eps.
+    cdef real p, odd
+    if real is real32:  # On [0, 0.4445], within 0.04 eps.
         p = affine(x, 0.00054731854, 0.002187448)
         p = horner(p, x, 0.012506783)
         p = horner(p, x, 0.083333015)
@@ -73,10 +122,10 @@ cdef inline floating atanh_series(floating x) noexcept nogil:
     return p
 
 
-cdef inline floating wide_coth_series(floating x) noexcept nogil:
-    # half_coth_series, for |h| up to 1
-    cdef floating p, odd
-    if floating is float:  # On [0, 1], within 0.01 eps.
+cdef inline real wide_coth_poly(real x) noexcept nogil:
+    # half_coth_poly, for |h| up to 1
+    cdef real p, odd
+    if real is real32:  # On [0, 1], within 0.01 eps.
         p = affine(x, 1.5950985e-05, -0.000205905)
         p = horner(p, x, 0.002113531)
         p = horner(p, x, -0.022221575)
@@ -94,10 +143,10 @@ cdef inline floating wide_coth_series(floating x) noexcept nogil:
     return p
 
 
-cdef inline floating tanh_series(floating x) noexcept nogil:
+cdef inline real tanh_poly(real x) noexcept nogil:
     # (a − tanh a) / a³, for x = a²
-    cdef floating p, odd
-    if floating is float:  # On [0, 1], within 0.25 eps.
+    cdef real p, odd
+    if real is real32:  # On [0, 1], within 0.25 eps.
         p = affine(x, -0.00015317713, 0.0009630221)
         p = horner(p, x, -0.0032671257)
         p = horner(p, x, 0.008744893)
@@ -124,75 +173,75 @@ cdef inline floating tanh_series(floating x) noexcept nogil:
     return p
 
 
-cdef inline floating gelu_series(floating x) noexcept nogil:
-    # (log((a/2 + 2)·Φ(−a)) + a²/2) / u, for u = 8a / (a + 4) = x + 4
-    cdef floating p, odd
-    if floating is float:  # On [-4, 2.23], within 0.33 eps.
-        p = affine(x * x, 1.3818049e-09, -1.2701665e-07)
-        p = horner(p, x * x, 4.7432623e-06)
-        p = horner(p, x * x, 0.00030822607)
-        odd = affine(x * x, -8.338733e-09, 1.0619402e-06)
-        odd = horner(odd, x * x, -0.00010910074)
+cdef inline real gelu_poly(real x) noexcept nogil:
+    # (log((a/2 + 2)·Φ(−a)) + a²/2) / u, for u = 4a / (a + 4) = x + 2
+    cdef real p, odd
+    if real is real32:  # On [-2, 1.115], within 0.33 eps.
+        p = affine(x * x, 7.074841e-07, -1.6258131e-05)
+        p = horner(p, x * x, 0.00015178439)
+        p = horner(p, x * x, 0.0024658085)
+        odd = affine(x * x, -2.1347157e-06, 6.7964174e-05)
+        odd = horner(odd, x * x, -0.0017456119)
         p = mul_add(odd, x, p)
-        p = horner(p, x, 0.010559376)
-        p = horner(p, x, -0.24345179)
-    else:  # On [-4, 3.24], within 0.05 eps.
-        p = affine(x * x, 7.264846013698575e-23, -3.0376306422769256e-21)
-        p = horner(p, x * x, -4.3178181859141164e-19)
-        p = horner(p, x * x, 7.759870007702188e-17)
-        p = horner(p, x * x, -7.708862612876733e-15)
-        p = horner(p, x * x, 6.120450336040911e-13)
-        p = horner(p, x * x, -4.241682686390476e-11)
-        p = horner(p, x * x, 2.613786713215259e-09)
-        p = horner(p, x * x, -1.3786927954635405e-07)
-        p = horner(p, x * x, 4.780274589547043e-06)
-        p = horner(p, x * x, 0.00030818286422068855)
-        odd = affine(x * x, 2.6862044471694616e-23, -3.652313117500925e-21)
-        odd = horner(odd, x * x, 3.0508553982785576e-19)
-        odd = horner(odd, x * x, -2.0602447719380832e-17)
-        odd = horner(odd, x * x, 1.196210997967147e-15)
-        odd = horner(odd, x * x, -5.868254936808021e-14)
-        odd = horner(odd, x * x, 2.1415850076052907e-12)
-        odd = horner(odd, x * x, -1.49029772749059e-11)
-        odd = horner(odd, x * x, -7.52266551342907e-09)
-        odd = horner(odd, x * x, 1.0557714577500896e-06)
-        odd = horner(odd, x * x, -0.00010908915121495847)
+        p = horner(p, x, 0.042237505)
+        p = horner(p, x, -0.48690358)
+    else:  # On [-2, 1.62], within 0.05 eps.
+        p = affine(x * x, 6.094194538927997e-16, -6.370373176712339e-15)
+        p = horner(p, x * x, -2.2637802610565403e-13)
+        p = horner(p, x * x, 1.0171016816495412e-11)
+        p = horner(p, x * x, -2.526040100987448e-10)
+        p = horner(p, x * x, 5.013872915284714e-09)
+        p = horner(p, x * x, -8.686966141727695e-08)
+        p = horner(p, x * x, 1.3382587971662125e-06)
+        p = horner(p, x * x, -1.7647267781933318e-05)
+        p = horner(p, x * x, 0.0001529687868655054)
+        p = horner(p, x * x, 0.0024654629137655084)
+        odd = affine(x * x, 4.506703223032265e-16, -1.5318911517986598e-14)
+        odd = horner(odd, x * x, 3.199053750105337e-13)
+        odd = horner(odd, x * x, -5.400808054949369e-12)
+        odd = horner(odd, x * x, 7.839488396277495e-11)
+        odd = horner(odd, x * x, -9.614548888466262e-10)
+        odd = horner(odd, x * x, 8.77193219115127e-09)
+        odd = horner(odd, x * x, -1.5260648729503642e-08)
+        odd = horner(odd, x * x, -1.925802371437842e-06)
+        odd = horner(odd, x * x, 6.756937329600574e-05)
+        odd = horner(odd, x * x, -0.0017454264194393355)
         p = mul_add(odd, x, p)
-        p = horner(p, x, 0.010559373093226977)
-        p = horner(p, x, -0.24345178135185006)
+        p = horner(p, x, 0.04223749237290791)
+        p = horner(p, x, -0.4869035627037001)
     return p
 
 
-cdef inline floating gelu_slope_series(floating x) noexcept nogil:
+cdef inline real gelu_slope_poly(real x) noexcept nogil:
     # (log(2·gelu'(−a) / (1 − a/0.7518)) + a²/2) / u, for the same u and x
-    cdef floating p, odd
-    if floating is float:  # On [-4, 2.23], within 0.19 eps.
-        p = affine(x, 6.0049876e-09, -1.0353342e-08)
-        p = horner(p, x, -4.8343213e-07)
-        p = horner(p, x, 5.0231347e-06)
-        p = horner(p, x, -3.076218e-06)
-        p = horner(p, x, -0.00053818384)
-        p = horner(p, x, 0.008765546)
-        p = horner(p, x, -0.09097057)
-    else:  # On [-4, 3.24], within 0.25 eps.
-        p = affine(x * x, 5.187123758016413e-22, -6.975112648923654e-20)
-        p = horner(p, x * x, 5.210638097771122e-18)
-        p = horner(p, x * x, -4.587462155365059e-17)
-        p = horner(p, x * x, -4.579606602108937e-14)
-        p = horner(p, x * x, 6.588066897225684e-12)
-        p = horner(p, x * x, -4.3348338780635133e-10)
-        p = horner(p, x * x, -6.037810501537782e-09)
-        p = horner(p, x * x, 5.00751986669601e-06)
-        p = horner(p, x * x, -0.000538163345225366)
-        odd = affine(x * x, 3.655508588652777e-21, -1.0465264227076448e-19)
-        odd = horner(odd, x * x, -3.8002549472990075e-17)
-        odd = horner(odd, x * x, 5.224868261609697e-15)
-        odd = horner(odd, x * x, -2.2059009599688005e-13)
-        odd = horner(odd, x * x, -2.658112172218455e-11)
-        odd = horner(odd, x * x, 5.7552662341885135e-09)
-        odd = horner(odd, x * x, -4.795130762146496e-07)
-        odd = horner(odd, x * x, -3.087321131696233e-06)
+    cdef real p, odd
+    if real is real32:  # On [-2, 1.115], within 0.19 eps.
+        p = affine(x, 1.5372768e-06, -1.3252278e-06)
+        p = horner(p, x, -3.0939656e-05)
+        p = horner(p, x, 0.00016074031)
+        p = horner(p, x, -4.921949e-05)
+        p = horner(p, x, -0.0043054707)
+        p = horner(p, x, 0.035062183)
+        p = horner(p, x, -0.18194114)
+    else:  # On [-2, 1.62], within 0.25 eps.
+        p = affine(x * x, 1.0878186963371636e-15, -3.656967860478885e-14)
+        p = horner(p, x * x, 6.829687567510565e-13)
+        p = horner(p, x * x, -1.5032195990700225e-12)
+        p = horner(p, x * x, -3.751613728447641e-10)
+        p = horner(p, x * x, 1.3492361005518202e-08)
+        p = horner(p, x * x, -2.2194349455685188e-07)
+        p = horner(p, x * x, -7.728397441968361e-07)
+        p = horner(p, x * x, 0.00016024063573427232)
+        p = horner(p, x * x, -0.004305306761802928)
+        odd = affine(x * x, 3.833078573855174e-15, -2.7434062255427283e-14)
+        odd = horner(odd, x * x, -2.4905350822618776e-12)
+        odd = horner(odd, x * x, 8.560424159821328e-11)
+        odd = horner(odd, x * x, -9.035370332032207e-10)
+        odd = horner(odd, x * x, -2.721906864351698e-08)
+        odd = horner(odd, x * x, 1.4733481559522595e-06)
+        odd = horner(odd, x * x, -3.0688836877737575e-05)
+        odd = horner(odd, x * x, -4.9397138107139726e-05)
         p = mul_add(odd, x, p)
-        p = horner(p, x, 0.008765552348821991)
-        p = horner(p, x, -0.09097057372689528)
+        p = horner(p, x, 0.035062209395287966)
+        p = horner(p, x, -0.18194114745379056)
     return p

@@ -7,7 +7,7 @@ import numpy as np
 
 from cyact._calls.arguments import as_axis, common_dtype, new_result
 from cyact._calls.map_call import Elementwise
-from cyact._calls.row_call import Rowwise
+from cyact._calls.row_call import prelu_gradients
 from cyact._calls.targets import require_finite
 from cyact._ops.common import Array, ForeignArray, checked_array, public, unwrapped
 from cyact._spec import OPERATIONS, ROWS
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 __all__ = ["gated", "gated_backward", "glu", "glu_backward", "prelu", "prelu_backward"]
 
 _prelu = Elementwise(OPERATIONS["prelu"].kernel, ("x", "alpha"), array_parameters=1)
-_prelu_backward = Rowwise(OPERATIONS["prelu_backward"].kernel, "x")
 _glu = Elementwise(OPERATIONS["glu"].kernel, ("x", "x"))
 _glu_backward = Elementwise(OPERATIONS["glu_backward"].kernel, ("x", "x", "grad"), outputs=2)
 
@@ -53,7 +52,7 @@ def prelu_backward(
     """
     try:
         slopes = shaped_slopes(alpha, checked_array(x, "x"), axis, common_dtype(x=x, grad=grad))
-        for_x, for_alpha = _prelu_backward.backward_with_slope(x, grad, slopes)
+        for_x, for_alpha = prelu_gradients(x, grad, slopes)
         return for_x, for_alpha.reshape(np.shape(alpha))[()]
     except ForeignArray:
         pass

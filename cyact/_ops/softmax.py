@@ -6,17 +6,11 @@ from cyact._spec import OPERATIONS
 
 __all__ = ["log_softmax", "log_softmax_backward", "logsumexp", "softmax", "softmax_backward"]
 
-
-def _rowwise(name: str) -> Rowwise:
-    operation = OPERATIONS[name]
-    return Rowwise(operation.kernel, operation.required[0])
-
-
-_softmax = _rowwise("softmax").forward
-_log_softmax = _rowwise("log_softmax").forward
-_logsumexp = _rowwise("logsumexp").reduce
-_softmax_backward = _rowwise("softmax_backward").backward
-_log_softmax_backward = _rowwise("log_softmax_backward").backward
+_softmax = Rowwise(OPERATIONS["softmax"]).run
+_log_softmax = Rowwise(OPERATIONS["log_softmax"]).run
+_logsumexp = Rowwise(OPERATIONS["logsumexp"]).run
+_softmax_backward = Rowwise(OPERATIONS["softmax_backward"]).run
+_log_softmax_backward = Rowwise(OPERATIONS["log_softmax_backward"]).run
 
 
 @public
@@ -37,7 +31,7 @@ def softmax(
     array([0.5, 0.5, 0. ])
     """
     try:
-        return _softmax(x, axis, where, temperature, out)
+        return _softmax((x,), axis, where, (temperature,), out)
     except ForeignArray:
         pass
     return unwrapped(softmax, locals())
@@ -58,7 +52,7 @@ def log_softmax(
     array([-1.92874985e-22, -5.00000000e+01])
     """
     try:
-        return _log_softmax(x, axis, where, temperature, out)
+        return _log_softmax((x,), axis, where, (temperature,), out)
     except ForeignArray:
         pass
     return unwrapped(log_softmax, locals())
@@ -79,7 +73,7 @@ def logsumexp(
     array([1000.69314718])
     """
     try:
-        return _logsumexp(x, axis, where, keepdims, out)
+        return _logsumexp((x,), axis, where, (), out, keepdims)
     except ForeignArray:
         pass
     return unwrapped(logsumexp, locals())
@@ -100,7 +94,7 @@ def softmax_backward(
     Entries left out get 0, and their `grad` counts for nothing.
     """
     try:
-        return _softmax_backward(y, grad, axis, where, temperature, out)
+        return _softmax_backward((y, grad), axis, where, (temperature,), out)
     except ForeignArray:
         pass
     return unwrapped(softmax_backward, locals())
@@ -121,7 +115,7 @@ def log_softmax_backward(
     Entries left out get 0, and their `grad` counts for nothing.
     """
     try:
-        return _log_softmax_backward(y, grad, axis, where, temperature, out)
+        return _log_softmax_backward((y, grad), axis, where, (temperature,), out)
     except ForeignArray:
         pass
     return unwrapped(log_softmax_backward, locals())

@@ -5,7 +5,6 @@ cdef enum Precision:
     STORED_BFLOAT16
 
 cdef void* find_loop(str name, Precision precision) except? NULL
-cdef double total_of(Precision precision, const void* values, Py_ssize_t n) noexcept nogil
 
 
 cdef inline Py_ssize_t item_bytes(Precision precision) noexcept nogil:

@@ -3,7 +3,7 @@
 import os
 from importlib import import_module
 
-from cyact._kernels.interface cimport LANES, Total
+from cyact._kernels.modules import MODULES
 
 cdef extern from *:
     """
@@ -59,21 +59,12 @@ if CHOSEN not in AVAILABLE:
         f"CYACT_ISA is {CHOSEN!r}, but on this CPU it must be one of: {', '.join(AVAILABLE)}"
     )
 # Imported only now, since even a module's start-up code may use its wide instructions.
-LOOPS = import_module(f"cyact._kernels.{CHOSEN}").LOOPS
+LOOPS = {}
+for module in MODULES:
+    LOOPS |= import_module(f"cyact._kernels.{CHOSEN}.{module}").LOOPS
 
 
 cdef void* find_loop(str name, Precision precision) except? NULL:
     # NULL if there is none for a half type.
     addresses = LOOPS[name]
     return <void*><size_t>(addresses[precision] if precision < len(addresses) else 0)
-
-
-cdef Total[2] totals = [<Total>find_loop("total", SINGLE), <Total>find_loop("total", DOUBLE)]
-
-
-cdef double total_of(Precision precision, const void* values, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t body = n // LANES * LANES, i
-    cdef double rest = 0
-    for i in range(body, n):
-        rest += (<const float*>values)[i] if precision == SINGLE else (<const double*>values)[i]
-    return rest + totals[<int>precision](values, body) if body else rest

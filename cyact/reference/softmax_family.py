@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, Axes, narrow, quietly, result_dtype, widen
+from ._arrays import Array, Axes, narrow, quietly, result_dtype, times, widen
 
 
 def _kept(x: ArrayLike, where: ArrayLike | None, otherwise: float) -> Array:
@@ -59,8 +59,11 @@ def softmax_backward(
     temperature: float = 1.0,
 ) -> Array:
     """y·(grad − Σ y·grad) / temperature, for y = softmax(x)."""
-    mean = _kept(widen(y) * widen(grad), where, 0).sum(axis, keepdims=True)
-    result = widen(y) * (widen(grad) - mean) / temperature
+    p, g = _kept(y, where, 0), _kept(np.broadcast_to(grad, np.shape(y)), where, 0)
+    # If y adds up to 1, grad may be shifted. This shift keeps a dominant entry from cancelling.
+    adds_up = abs(abs(p).sum(axis, keepdims=True) - 1) < 2**-8
+    g = g - np.where(adds_up & (p > 31 / 32), g, 0).sum(axis, keepdims=True)
+    result = times(p, g - times(p, g).sum(axis, keepdims=True)) / temperature
     return narrow(_kept(result, where, 0), result_dtype(y, grad))
 
 
@@ -74,6 +77,10 @@ def log_softmax_backward(
     temperature: float = 1.0,
 ) -> Array:
     """(grad − e^y·Σ grad) / temperature, for y = log_softmax(x)."""
-    total = _kept(np.broadcast_to(grad, np.shape(y)), where, 0).sum(axis, keepdims=True)
-    result = (widen(grad) - np.exp(widen(y)) * total) / temperature
+    log_p, g = _kept(y, where, -np.inf), _kept(np.broadcast_to(grad, np.shape(y)), where, 0)
+    total, dominant = g.sum(axis, keepdims=True), abs(log_p) < 1 / 32
+    dominant &= dominant.sum(axis, keepdims=True) == 1
+    # At a dominant entry the usual formula cancels.
+    at_dominant = -np.where(dominant, 0, g).sum(axis, keepdims=True) - np.expm1(log_p) * total
+    result = np.where(dominant, at_dominant, g - np.exp(log_p) * total) / temperature
     return narrow(_kept(result, where, 0), result_dtype(y, grad))

@@ -23,7 +23,7 @@ def clip(x: Real, low: float, high: float) -> Real:
 
 def tame(x: Real) -> Real:
     # mpmath is slow or fails on huge arguments, and no float64 result can tell them from these.
-    return mp.mpf(clip(x, -3000, 3000))
+    return mp.mpf(clip(x, -9000, 9000))
 
 
 def sigmoid(x: Real) -> Real:
@@ -35,7 +35,7 @@ def sigmoid_slope(x: Real) -> Real:
 
 
 def softplus(x: Real) -> Real:
-    return x if x > 3000 else mp.log1p(mp.exp(tame(x)))
+    return x if x > 9000 else mp.log1p(mp.exp(tame(x)))
 
 
 def elu(x: Real, alpha: Real) -> Real:

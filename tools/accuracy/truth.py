@@ -9,13 +9,13 @@ from cyact import reference
 from .bounds import Array, Truth, default_parameters, worst_errors
 from .formulas import FORMULAS, mp
 
-BEYOND_FLOATS = mp.mpf(2) ** 1200  # Stands for infinity: results there round to the limits.
+BEYOND_FLOATS = mp.mpf(2) ** 2400  # Stands for infinity: results there round to the limits.
 
 
-def exact_values(name: str, x: Array) -> Truth:
-    """From mpmath, at default parameters."""
+def exact_values(name: str, x: Array, parameters: list[float] | None = None) -> Truth:
+    """From mpmath, at the default parameters unless others are given."""
     formula = FORMULAS[name.removesuffix("_derivative")][name.endswith("_derivative")]
-    parameters = default_parameters(name, x.dtype)
+    parameters = parameters or default_parameters(name, x.dtype)
     values, corrections = np.full(len(x), np.nan), np.zeros(len(x))
     for i, point in enumerate(x.tolist()):
         if math.isnan(point):

@@ -35,7 +35,9 @@ def scalar_math(name: str) -> Any:
         triple, _, features = context.codegen().magic_tuple()
         fma = triple.startswith(("aarch64", "arm64")) or "+fma" in features.split(",")
         values = cgutils.unpack_tuple(builder, arguments[0])
-        function = translate(builder.module, find("cyact.scalar", name), values[0].type, fma)
+        function = translate(
+            builder.module, find("cyact._math.activations", name), values[0].type, fma
+        )
         return builder.call(function, values)
 
     return intrinsic(lambda typing, values: (values[0](values), generate))

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from cyact._engine.validator import TEMPERATURE_LIMITS, parameter_range
-from cyact._spec import TEMPERATURE, WHERE, OperationSpec
+from cyact._engine.validator import parameter_range
+from cyact._spec import WHERE, OperationSpec
 
 from . import intrinsics
 from .arguments import check, is_array, ndim_of, working_type
@@ -98,12 +98,10 @@ class Overload(NamedTuple):
             return ""
         tests = []
         for k, each in enumerate(parameters):
-            if each == TEMPERATURE:
-                tests.append("{} < temperature < {}".format(*TEMPERATURE_LIMITS))
-                continue
             low, high = parameter_range(each.domain, real == types.float32)
             start = f"real({parameters[k - 1].name})" if each.domain == "ordered" else low
-            tests.append(f"{start} <= real({each.name}) <= {high}")
+            used = each.name if each.domain == "unrounded" else f"real({each.name})"
+            tests.append(f"{start} <= {used} <= {high}")
         return " and ".join(tests)
 
     def _axes(self, given: dict[str, Any]) -> str:

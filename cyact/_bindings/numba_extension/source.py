@@ -1,12 +1,13 @@
-"""Reads the scalar math from the .pxd files that the kernels are compiled from.
+"""Reads the math from the .pxd files that the kernels are compiled from.
 
-They keep to a subset of Cython that a few substitutions turn into Python's syntax:
+What an activation reaches without a table keeps to a subset of Cython that a few substitutions turn
+into Python's syntax:
 
-- `cdef inline T f(T a, ...) noexcept nogil:`, where T is floating, float, double or bint;
-- `cdef T a, b`, `cdef T a = ...`, `=`, `+=` and its like, `if`, `elif`, `else` and `return`;
-- `+ - * /` and `a if c else b` between values of one type, unary minus, single comparisons, `&`
-  and `|`, casts, calls by position, and `floating is float`;
-- `from cyact... cimport` without `as`, and the names that translation.py knows, such as `choose`.
+- `cdef inline T f(T a, ...) noexcept nogil:`, where T is real, mask, double or bint;
+- `cdef T a, b`, `cdef T a = ...`, `=`, `if`, `elif`, `else` and `return`;
+- `+ - * /` and `a if c else b` between values of one type, unary minus, single comparisons, `&`,
+  `|`, `and`, `or`, casts, calls by position, and `real is real32`;
+- `from cyact._math... cimport` without `as`, and the names that primitives.py knows.
 """
 
 import ast
@@ -18,7 +19,7 @@ from typing import NamedTuple
 _FUNCTION = re.compile(
     r"^cdef inline (\w+) (\w+)\(([^)]*)\) noexcept nogil:\n((?:(?: .*)?\n)+)", re.MULTILINE
 )
-_CIMPORT = re.compile(r"^from (cyact\S+) cimport (\([^)]*\)|.*)", re.MULTILINE)
+_CIMPORT = re.compile(r"^from (cyact\._math\S+) cimport (\([^)]*\)|.*)", re.MULTILINE)
 
 
 class TranslationError(Exception):
@@ -43,14 +44,23 @@ def _text(module: str) -> str:
 
 
 @cache
+def _origins(module: str) -> dict[str, str]:
+    """The module that defines each function which this one can call."""
+    origins: dict[str, str] = {}
+    for origin, names in _CIMPORT.findall(_text(module)):
+        origins |= (
+            _origins(origin) if names == "*" else dict.fromkeys(re.findall(r"\w+", names), origin)
+        )
+    return origins | {match[2]: module for match in _FUNCTION.finditer(_text(module))}
+
+
+@cache
 def find(module: str, name: str) -> Definition:
     """The function that `name` means in a module."""
-    for match in _FUNCTION.finditer(_text(module)):
+    origin = _origins(module).get(name, module)
+    for match in _FUNCTION.finditer(_text(origin)):
         if match[2] == name:
-            return parse(module, *match.groups())
-    for origin, names in _CIMPORT.findall(_text(module)):
-        if name in re.findall(r"\w+", names):
-            return find(origin, name)
+            return parse(origin, *match.groups())
     raise TranslationError(f"{module} neither defines nor cimports an inline function {name}")
 
 

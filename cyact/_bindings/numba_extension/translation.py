@@ -1,35 +1,27 @@
-"""Writes the scalar math as LLVM functions, which inline into a user's loop and vectorise there.
+"""Writes the math as LLVM functions, which inline into a user's loop and vectorise there.
 
-Each operation becomes the one instruction that C makes of it, so the results are the kernels'.
+Each operation becomes the one instruction that C makes of it, so the results are cyact.scalar's.
 Whatever is not understood is an error.
 """
 
 import ast
-import math
 from typing import NoReturn
 
 from llvmlite import ir
 
+from . import primitives
+from .primitives import BOOL, DOUBLE, FLOAT
 from .source import Definition, TranslationError, find
 
-FLOAT, DOUBLE, BOOL = ir.FloatType(), ir.DoubleType(), ir.IntType(1)
 _REALS = (FLOAT, DOUBLE)
-# A union is held as its bits.
-_TYPES = {"float": FLOAT, "double": DOUBLE, "bint": BOOL}
-_TYPES |= {"FloatBits": ir.IntType(32), "DoubleBits": ir.IntType(64)}
-_CONSTANTS = {"INFINITY": FLOAT(math.inf), "NAN": FLOAT(math.nan), "UNSEEN_ZERO": FLOAT(0.0)}
-_LIBM = {
-    name + suffix: (f"llvm.{name}", real)
-    for name in ("copysign", "fabs", "fma", "sqrt")
-    for suffix, real in (("f", FLOAT), ("", DOUBLE))
-}
-_ON_REALS = {ast.Add: "fadd", ast.Sub: "fsub", ast.Mult: "fmul", ast.Div: "fdiv"}
-_ON_BITS = {ast.BitAnd: "and_", ast.BitOr: "or_", ast.LShift: "shl", ast.RShift: "lshr"}
+_TYPES = {"float": FLOAT, "real32": FLOAT, "double": DOUBLE, "bint": BOOL, "mask": BOOL}
+_ARITHMETIC = {ast.Add: "fadd", ast.Sub: "fsub", ast.Mult: "fmul", ast.Div: "fdiv"}
+_LOGIC = {ast.BitAnd: "and_", ast.And: "and_", ast.BitOr: "or_", ast.Or: "or_"}
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "=="}
 
 
 def translate(module: ir.Module, definition: Definition, real: ir.Type, fma: bool) -> ir.Function:
-    """The function in `module`, with `real` for `floating`. `fma` says if the CPU has it."""
+    """The function in `module`, with this type for `real`. `fma` says if the CPU has it."""
     name = f"{definition.module}.{definition.name}.{real}"
     return module.globals.get(name) or _Translator(module, name, definition, real, fma).function
 
@@ -39,6 +31,7 @@ class _Translator:
         self, module: ir.Module, name: str, definition: Definition, real: ir.Type, fma: bool
     ) -> None:
         self.definition, self.real, self.fma = definition, real, fma
+        self.constants, self.primitives = primitives.constants(fma), primitives.functions(fma)
         parameters = map(self.type, definition.parameters.values())
         signature = ir.FunctionType(self.type(definition.returns), list(parameters))
         self.function = ir.Function(module, signature, name)
@@ -61,7 +54,7 @@ class _Translator:
         raise TranslationError(f"{where}, for {self.real}: cannot translate {text}")
 
     def type(self, name: str) -> ir.Type:
-        return self.real if name == "floating" else _TYPES.get(name) or self.refuse(name)
+        return self.real if name == "real" else _TYPES.get(name) or self.refuse(name)
 
     def run(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -74,13 +67,8 @@ class _Translator:
                 pass
             case ast.Return(ast.expr() as result):
                 self.builder.ret(self.value_as(result, self.function.ftype.return_type))
-            case ast.Assign([ast.Name(name) | ast.Attribute(ast.Name(name)) as target], value):
-                kind = self.value(target).type
-                slot = self.slots.get(name) or self.refuse(target)
-                held = self.builder.load(slot).type  # Older llvmlite has no allocated_type.
-                self.builder.store(self.builder.bitcast(self.value_as(value, kind), held), slot)
-            case ast.AugAssign(target, operator, value):
-                self.execute(ast.Assign([target], ast.BinOp(target, operator, value)))
+            case ast.Assign([ast.Name(name) as target], value) if name in self.slots:
+                self.builder.store(self.value_as(value, self.value(target).type), self.slots[name])
             case ast.If(test, body, otherwise):
                 self.branch(self.value_as(test, BOOL), body, otherwise)
             case _:
@@ -100,8 +88,6 @@ class _Translator:
             self.builder.unreachable()
 
     def value_as(self, node: ast.expr, kind: ir.Type) -> ir.Value:
-        if isinstance(node, ast.Constant) and type(node.value) is int and kind not in _REALS:
-            return kind(node.value)
         return self.converted(node, self.value(node), kind)
 
     def converted(self, node: ast.expr, value: ir.Value, kind: ir.Type) -> ir.Value:
@@ -109,7 +95,7 @@ class _Translator:
             return value
         if value.type not in _REALS or kind not in _REALS:
             self.refuse(node)
-        return (self.builder.fpext if kind == DOUBLE else self.builder.fptrunc)(value, kind)
+        return primitives.converted(self.builder, value, kind)
 
     def alike(self, node: ast.expr, *values: ir.Value) -> tuple[ir.Value, ...]:
         if any(value.type != values[0].type for value in values):
@@ -123,56 +109,49 @@ class _Translator:
                 return DOUBLE(float(number))
             case ast.Name(name) if name in self.slots:
                 return builder.load(self.slots[name])
-            case ast.Name(name) if name in _CONSTANTS:
-                return _CONSTANTS[name]
-            case ast.Name("HAS_FMA"):
-                return BOOL(self.fma)
-            case ast.Attribute(union, "bits"):
-                return self.value(union)
-            case ast.Attribute(union, "value"):
-                bits = self.value(union)
-                return builder.bitcast(bits, FLOAT if bits.type.width == 32 else DOUBLE)
+            case ast.Name(name) if name in self.constants:
+                return self.constants[name]
             case ast.UnaryOp(ast.USub(), operand):
                 return builder.fneg(self.value(operand))
             case ast.BinOp(ast.Name(kind), ast.Pow(), operand):
                 return self.value_as(operand, self.type(kind))
-            case ast.BinOp(left, operator, right) if type(operator) in _ON_REALS:
+            case ast.BinOp(left, operator, right) if type(operator) in _ARITHMETIC:
                 operands = self.alike(node, self.value(left), self.value(right))
                 if operands[0].type in _REALS:
-                    return getattr(builder, _ON_REALS[type(operator)])(*operands)
-            case ast.BinOp(left, operator, right) if type(operator) in _ON_BITS:
-                bits = self.value(left)
-                if bits.type not in _REALS:
-                    operation = getattr(builder, _ON_BITS[type(operator)])
-                    return operation(bits, self.value_as(right, bits.type))
-            case ast.Compare(ast.Name("floating"), [ast.Is()], [ast.Name(kind)]):
-                return BOOL(self.real == self.type(kind))
-            case ast.Compare(left, [relation], [right]):
-                sides = self.value_as(left, DOUBLE), self.value_as(right, DOUBLE)  # This is exact.
-                if isinstance(relation, ast.NotEq):
-                    return builder.fcmp_unordered("!=", *sides)
-                if type(relation) in _COMPARISONS:
-                    return builder.fcmp_ordered(_COMPARISONS[type(relation)], *sides)
-            case (
-                ast.IfExp(test, chosen, otherwise)
-                | ast.Call(ast.Name("choose"), [test, chosen, otherwise], [])  # A select, for C.
+                    return getattr(builder, _ARITHMETIC[type(operator)])(*operands)
+            case ast.BinOp(left, logic, right) | ast.BoolOp(logic, [left, right]) if (
+                type(logic) in _LOGIC
             ):
+                first, operation = self.value_as(left, BOOL), _LOGIC[type(logic)]
+                if operation == "and_" and first == BOOL(False):
+                    return first
+                return getattr(builder, operation)(first, self.value_as(right, BOOL))
+            case ast.Compare(ast.Name("real"), [ast.Is()], [ast.Name(kind)]):
+                return BOOL(self.real == self.type(kind))
+            case ast.Compare(left, [relation], [right]) if type(relation) in _COMPARISONS:
+                a, b = self.value_as(left, DOUBLE), self.value_as(right, DOUBLE)
+                if isinstance(relation, ast.Eq) and all(isinstance(x, ir.Constant) for x in (a, b)):
+                    return BOOL(a.constant == b.constant)
+                return builder.fcmp_ordered(_COMPARISONS[type(relation)], a, b)
+            case ast.IfExp(test, chosen, otherwise):
+                condition = self.value_as(test, BOOL)
+                if isinstance(condition, ir.Constant):
+                    return self.value(chosen if condition.constant else otherwise)
                 sides = self.alike(node, self.value(chosen), self.value(otherwise))
-                return builder.select(self.value_as(test, BOOL), *sides)
+                return builder.select(condition, *sides)
             case ast.Call(ast.Name(name), arguments, []):
-                values = [self.value(argument) for argument in arguments]
-                function = self.callee(node, name, values)
-                typed = zip(values, function.ftype.args, strict=True)
-                return builder.call(function, [self.converted(node, *pair) for pair in typed])
+                return self.call(node, name, [self.value(argument) for argument in arguments])
         self.refuse(node)
 
-    def callee(self, node: ast.expr, name: str, arguments: list[ir.Value]) -> ir.Function:
-        module = self.function.module
-        if name in _LIBM:
-            intrinsic, real = _LIBM[name]
-            signature = ir.FunctionType(real, [real] * len(arguments))
-            return module.declare_intrinsic(intrinsic, [real], signature)
+    def call(self, node: ast.expr, name: str, arguments: list[ir.Value]) -> ir.Value:
+        if name in self.primitives:
+            if name not in primitives.TAKE_DOUBLES:
+                self.alike(node, *(each for each in arguments if each.type != BOOL))
+            return self.primitives[name](self.builder, *arguments)
         definition = find(self.definition.module, name)
         kinds = zip(arguments, definition.parameters.values(), strict=True)
-        fused = self.alike(node, *(argument for argument, kind in kinds if kind == "floating"))
-        return translate(module, definition, fused[0].type if fused else DOUBLE, self.fma)
+        fused = self.alike(node, *(argument for argument, kind in kinds if kind == "real"))
+        real = fused[0].type if fused else DOUBLE
+        function = translate(self.function.module, definition, real, self.fma)
+        typed = zip(arguments, function.ftype.args, strict=True)
+        return self.builder.call(function, [self.converted(node, *pair) for pair in typed])

@@ -1,10 +1,13 @@
-# Moving items between layouts, whatever they mean.
+"""Moves items between layouts, whatever they mean."""
 
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from cyact._kernels.interface cimport Grid
-from cyact._kernels.shuffles cimport WIDEST_SQUARE, transpose_square
+from cyact._kernels.interface cimport View2D
+from cyact._simd.memory cimport item_size, lanes, zero_of
+from cyact._simd.primitives cimport (
+    interleave_high, interleave_low, load, load_blocks, real, real32, real64, store, store_blocks,
+)
 
 ctypedef fused item:
     uint8_t
@@ -44,7 +47,7 @@ cdef inline void copy_bytes(const char* source, char* target, Py_ssize_t n) noex
 
 
 cdef inline void copy_rows(
-    item like, Grid source, Grid target, Py_ssize_t rows, Py_ssize_t columns, bint swap_bytes
+    item like, View2D source, View2D target, Py_ssize_t rows, Py_ssize_t columns, bint swap_bytes
 ) noexcept nogil:
     cdef Py_ssize_t size = sizeof(item), row, i
     cdef bint packed = target.stride == size
@@ -72,24 +75,62 @@ cdef inline void copy_rows(
             copy_run(like, start, source.stride, end, target.stride, columns, False)
 
 
-cdef inline void transpose(
-    Grid source, Grid target, Py_ssize_t rows, Py_ssize_t columns, int itemsize, int width
+cdef inline void transpose_blocks(real* v) noexcept nogil:
+    # The same block of 4 vectors of floats, or of 2 of doubles, is a square.
+    cdef real a, b, c, d
+    if real is real32:
+        a, b = interleave_low(v[0], v[2]), interleave_low(v[1], v[3])
+        c, d = interleave_high(v[0], v[2]), interleave_high(v[1], v[3])
+        v[2], v[3] = interleave_low(c, d), interleave_high(c, d)
+    else:
+        a, b = v[0], v[1]
+    v[0], v[1] = interleave_low(a, b), interleave_high(a, b)
+
+
+cdef inline bint transposed(
+    real like, View2D by_rows, View2D by_columns, Py_ssize_t rows, Py_ssize_t columns, bint to_rows
 ) noexcept nogil:
-    # The source's rows and the target's columns are contiguous. Squares at the edges overlap.
-    cdef Py_ssize_t side = width // itemsize, i, j, row, column
-    for i in range((rows + side - 1) // side):
-        row = min(i * side, rows - side)
+    # Between contiguous rows and contiguous columns, a vector's length of rows and a block's of
+    # columns at a time. Those at the edges overlap.
+    cdef Py_ssize_t size = item_size(like), side = 16 // size, apart = side * by_rows.row_stride
+    cdef Py_ssize_t i, j, k, row, column
+    cdef char* in_rows
+    cdef char* in_columns
+    cdef real[4] v
+    if rows < lanes(like) or columns < side or sizeof(real) < 16:
+        return False
+    for i in range((rows + lanes(like) - 1) // lanes(like)):
+        row = min(i * lanes(like), rows - lanes(like))
         for j in range((columns + side - 1) // side):
             column = min(j * side, columns - side)
-            transpose_square(
-                source.data + row * source.row_stride + column * itemsize, source.row_stride,
-                target.data + row * itemsize + column * target.stride, target.stride, itemsize,
-                width,
-            )
+            in_rows = by_rows.data + row * by_rows.row_stride + column * size
+            in_columns = by_columns.data + row * size + column * by_columns.stride
+            for k in range(side):
+                v[k] = (load(like, in_columns + k * by_columns.stride) if to_rows
+                        else load_blocks(like, in_rows + k * by_rows.row_stride, apart))
+            transpose_blocks(&v[0])
+            for k in range(side):
+                if to_rows:
+                    store_blocks(in_rows + k * by_rows.row_stride, apart, v[k])
+                else:
+                    store(in_columns + k * by_columns.stride, v[k])
+    return True
+
+
+cdef inline bint transposed_either_way(
+    real like, View2D source, View2D target, Py_ssize_t rows, Py_ssize_t columns
+) noexcept nogil:
+    # The vectors run along the longer side.
+    if rows < columns:
+        source, target, rows, columns = flipped(source), flipped(target), columns, rows
+    if source.stride == target.row_stride == item_size(like):
+        return transposed(like, source, target, rows, columns, False)
+    return (source.row_stride == target.stride == item_size(like)
+            and transposed(like, target, source, rows, columns, True))
 
 
 cdef inline void deal(
-    item value, char* joined, Grid apart, Py_ssize_t n, Py_ssize_t ways, bint joining
+    item value, char* joined, View2D apart, Py_ssize_t n, Py_ssize_t ways, bint joining
 ) noexcept nogil:
     # Between n short rows, one after another, and a long row for each of their columns.
     cdef Py_ssize_t size = sizeof(item), i, way
@@ -104,7 +145,7 @@ cdef inline void deal(
 
 
 cdef inline bint dealt(
-    Grid joined, Grid apart, Py_ssize_t rows, Py_ssize_t columns, bint joining
+    View2D joined, View2D apart, Py_ssize_t rows, Py_ssize_t columns, bint joining
 ) noexcept nogil:
     # Rows of two or three floats are too narrow for a square, but the compiler can shuffle them.
     if not (joined.stride == apart.row_stride == 4 and joined.row_stride == 4 * columns):
@@ -116,31 +157,23 @@ cdef inline bint dealt(
     return 2 <= columns <= 3
 
 
-cdef inline Grid flipped(Grid grid) noexcept nogil:
-    return Grid(grid.data, grid.stride, grid.row_stride)
+cdef inline View2D flipped(View2D view) noexcept nogil:
+    return View2D(view.data, view.stride, view.row_stride)
 
 
-cdef void copy_grid(
-    const Grid* origin, const Grid* destination, Py_ssize_t rows, Py_ssize_t columns, int itemsize,
-    bint swap_bytes,
+cdef void copy_view(
+    const View2D* origin, const View2D* destination, Py_ssize_t rows, Py_ssize_t columns,
+    int itemsize, bint swap_bytes,
 ) noexcept nogil:
-    cdef Grid source = origin[0], target = destination[0]
-    cdef Py_ssize_t width = min(min(rows, columns) * itemsize, WIDEST_SQUARE)
-    cdef bint squares = width >= 16 and itemsize >= 4 and not swap_bytes
-    if squares and source.row_stride == target.stride == itemsize:
-        source, target, rows, columns = flipped(source), flipped(target), columns, rows
-    if squares and source.stride == target.row_stride == itemsize:
-        if width == 32 and itemsize == 4:
-            transpose(source, target, rows, columns, 4, 32)
-        elif width == 32:
-            transpose(source, target, rows, columns, 8, 32)
-        elif itemsize == 4:
-            transpose(source, target, rows, columns, 4, 16)
-        else:
-            transpose(source, target, rows, columns, 8, 16)
+    cdef View2D source = origin[0], target = destination[0]
+    if itemsize == 4 and not swap_bytes and (
+        transposed_either_way(zero_of(<real32*>NULL), source, target, rows, columns)
+        or dealt(source, target, rows, columns, False) or dealt(target, source, rows, columns, True)
+    ):
         return
-    if itemsize == 4 and not swap_bytes and (dealt(source, target, rows, columns, False)
-                                             or dealt(target, source, rows, columns, True)):
+    if itemsize == 8 and not swap_bytes and transposed_either_way(
+        zero_of(<real64*>NULL), source, target, rows, columns
+    ):
         return
     # Go the way that is contiguous, or else the long way: starting a run costs several items.
     if (rows >= 4 if source.row_stride == target.row_stride == itemsize
@@ -156,4 +189,4 @@ cdef void copy_grid(
         copy_rows(<uint64_t>0, source, target, rows, columns, swap_bytes)
 
 
-register("copy", <void*>copy_grid, <void*>copy_grid)
+LOOPS = {"copy": (<size_t><void*>copy_view,) * 2}

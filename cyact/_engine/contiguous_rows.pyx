@@ -1,0 +1,135 @@
+"""Walks the rows of contiguous matrices in the working precision, in blocks that threads share."""
+
+from cython cimport floating, view
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from cyact._engine.blocks cimport new_totals, sum_and_free
+from cyact._engine.iterator cimport ceil_divide
+from cyact._engine.passes cimport (
+    new_tile, place_kept, run_passes, sum_of_outputs, use_ones,
+)
+from cyact._engine.row_job cimport ROW_INDICES, ROW_OUTPUTS
+from cyact._engine.row_plan cimport RING_BYTES, pipeline_rows, plan_pipeline
+from cyact._kernels.interface cimport FIELDS, KEPT, MAX_LANES, ROW_INPUT, ROW_OUTPUT, Tile, View2D
+from cyact._runtime.cyact_pool cimport Queue, next_task, share_work
+from cyact._runtime.float_mode cimport enter_mode, leave_mode
+from cyact._runtime.isa cimport SINGLE, item_bytes
+
+cdef enum:
+    FIELD_BYTES = 2240  # Its multiples land in different sets of the cache.
+
+# These own nothing, so copies of them need no reference counting.
+cdef float[::view.indirect, :, ::1] NO_FLOATS
+cdef double[::view.indirect, :, ::1] NO_DOUBLES
+
+
+cdef struct MatrixJob:
+    const RowJob* rows
+    char* matrices[<int>KEPT]  # The views that have no array repeat the first.
+    Py_ssize_t shape[2]
+    double* totals  # One for each block, or NULL.
+
+
+cdef inline MatrixJob new_job(RowJob* job, Py_ssize_t rows, Py_ssize_t entries) noexcept nogil:
+    cdef MatrixJob result
+    cdef int k
+    job.plan.horizontal, job.plan.pieces, job.plan.lag, job.plan.has_ring = True, 1, 0, False
+    job.plan.capacity = FIELD_BYTES // item_bytes(job.precision)
+    result.rows, result.shape[0], result.shape[1], result.totals = job, rows, entries, NULL
+    for k in range(<int>KEPT):
+        result.matrices[k] = job.operands[k if job.present >> k & 1 else 0].data
+    return result
+
+
+cdef double run_block(
+    const RowJob* job, char** matrices, Py_ssize_t first_row, Py_ssize_t rows, Py_ssize_t entries,
+    bint summed,
+) noexcept nogil:
+    # `matrices` start at the block's first row.
+    cdef char[<int>FIELDS * <int>FIELD_BYTES + <int>RING_BYTES + 64] memory
+    cdef char* state = <char*>((<size_t>&memory[0] + 63) // 64 * 64)
+    cdef char* outputs = job.operands[<int>ROW_OUTPUTS].data
+    cdef Py_ssize_t size = item_bytes(job.precision)
+    cdef Tile tile
+    cdef int k
+    new_tile(job, &tile, entries)
+    tile.rows = rows
+    for k in range(<int>KEPT):
+        tile.views[k] = tile.upcoming[k] = View2D(matrices[k], entries * size, size)
+    place_kept(job, &tile, state + <int>FIELDS * FIELD_BYTES)
+    if job.operands[<int>ROW_INDICES].data:
+        tile.indices = <int64_t*>job.operands[<int>ROW_INDICES].data + first_row
+    use_ones(job, state + <int>ROW_INPUT * FIELD_BYTES, rows)
+    run_passes(job, state, &tile)
+    if outputs:
+        memcpy(outputs + first_row * size, state + <int>ROW_OUTPUT * FIELD_BYTES, rows * size)
+    return sum_of_outputs(job, state + <int>ROW_OUTPUT * FIELD_BYTES, rows) if summed else 0
+
+
+cdef int run_few_rows(
+    RowJob* job, Py_ssize_t rows, Py_ssize_t entries, double* total
+) noexcept nogil:
+    cdef MatrixJob few = new_job(job, rows, entries)
+    cdef unsigned mode = enter_mode(job.flush)
+    cdef double result = run_block(job, few.matrices, 0, rows, entries, total != NULL)
+    leave_mode(mode)
+    if total:
+        total[0] = result
+    return 0
+
+
+cdef inline void walk_blocks(
+    const MatrixJob* job, floating[::view.indirect, :, ::1] matrices, Queue* queue
+) noexcept nogil:
+    # matrices[k, i, j] is entry j of row i of view k. Each thread runs this on the blocks it wins.
+    cdef char* block[<int>KEPT]
+    cdef Py_ssize_t size = job.rows.plan.block_rows, index, start, k
+    cdef double total
+    while (index := next_task(queue)) >= 0:
+        start = index * size
+        for k in range(matrices.shape[0]):
+            block[k] = <char*>&matrices[k, start, 0]
+        total = run_block(job.rows, block, start, min(size, matrices.shape[1] - start),
+                          matrices.shape[2], job.totals != NULL)
+        if job.totals:
+            job.totals[index] = total
+
+
+cdef inline void borrow_and_walk(
+    const MatrixJob* job, floating[::view.indirect, :, ::1] matrices, Queue* queue
+) noexcept nogil:
+    # Points an empty memoryview at the caller's memory, as contiguous.pyx does and for its reasons.
+    matrices._data = <char*>job.matrices
+    matrices.shape[0], matrices.shape[1], matrices.shape[2] = KEPT, job.shape[0], job.shape[1]
+    matrices.strides[0], matrices.strides[1] = sizeof(char*), job.shape[1] * sizeof(floating)
+    matrices.strides[2] = sizeof(floating)
+    matrices.suboffsets[0], matrices.suboffsets[1], matrices.suboffsets[2] = 0, -1, -1
+    walk_blocks(job, matrices, queue)
+
+
+cdef void take_blocks(void* argument, Queue* queue) noexcept nogil:
+    cdef const MatrixJob* job = <MatrixJob*>argument
+    cdef unsigned mode = enter_mode(job.rows.flush)
+    if job.rows.precision == SINGLE:
+        borrow_and_walk(job, NO_FLOATS, queue)
+    else:
+        borrow_and_walk(job, NO_DOUBLES, queue)
+    leave_mode(mode)
+
+
+cdef int run_matrices(
+    RowJob* job, Py_ssize_t rows, Py_ssize_t entries, int threads, double* total
+) except -1 nogil:
+    cdef MatrixJob matrices = new_job(job, rows, entries)
+    cdef double sole
+    job.plan.block_rows = min(pipeline_rows(rows, entries, threads == 1 and not total),
+                              job.plan.capacity - MAX_LANES)
+    plan_pipeline(job, entries)
+    cdef Py_ssize_t blocks = ceil_divide(rows, job.plan.block_rows)
+    if total:
+        matrices.totals = new_totals(blocks, &sole)
+    share_work(take_blocks, &matrices, blocks, threads, rows * entries)
+    if total:
+        total[0] = sum_and_free(matrices.totals, blocks)
+    return 0

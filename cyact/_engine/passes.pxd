@@ -1,0 +1,81 @@
+# cython: cdivision=True, boundscheck=False, wraparound=False
+# What the routes of a row call share: running a kernel's passes over a tile of whole rows.
+
+from cyact._engine.row_job cimport RowJob
+from cyact._kernels.interface cimport (
+    FINALIZE, FIRST_OUTPUT, KEPT, MAX_LANES, PIPELINE, SWEEP, Tile, View2D,
+)
+from cyact._runtime.isa cimport SINGLE, item_bytes
+
+
+cdef inline Py_ssize_t whole_strips(Py_ssize_t rows) noexcept nogil:
+    return (rows + MAX_LANES - 1) & -MAX_LANES
+
+
+cdef inline void new_tile(const RowJob* job, Tile* tile, Py_ssize_t entries) noexcept nogil:
+    # All but its rows and views.
+    tile.parameters, tile.table, tile.indices = <double*>job.parameters, job.table, NULL
+    tile.present, tile.horizontal = job.present, job.plan.horizontal
+    tile.whole = job.plan.pieces == 1
+    tile.capacity, tile.band, tile.lag = job.plan.capacity, job.plan.band, job.plan.lag
+    tile.has_ring, tile.streaming = job.plan.has_ring, False
+    tile.first_row, tile.first_entry, tile.entries = 0, 0, entries
+
+
+cdef inline Py_ssize_t ring_bytes(const RowJob* job, Py_ssize_t entries) noexcept nogil:
+    return job.plan.has_ring * job.plan.lag * whole_strips(entries) * item_bytes(job.precision)
+
+
+cdef inline void place_kept(const RowJob* job, Tile* tile, char* ring) noexcept nogil:
+    # A ring's rows end on cache lines, since a sweep takes the odd entries first.
+    cdef Py_ssize_t size = item_bytes(job.precision), room = whole_strips(tile.entries) * size
+    tile.views[<int>KEPT] = tile.views[<int>FIRST_OUTPUT]
+    if tile.has_ring:
+        tile.views[<int>KEPT] = View2D(ring + room - tile.entries * size, room, size)
+
+
+cdef inline void use_ones(const RowJob* job, char* inputs, Py_ssize_t rows) noexcept nogil:
+    # For rows that have no array of inputs.
+    cdef Py_ssize_t row
+    if job.description.reads_row_input and job.precision == SINGLE:
+        for row in range(rows):
+            (<float*>inputs)[row] = 1
+    elif job.description.reads_row_input:
+        for row in range(rows):
+            (<double*>inputs)[row] = 1
+
+
+cdef inline double sum_of_outputs(const RowJob* job, char* outputs, Py_ssize_t rows) noexcept nogil:
+    cdef void* arrays[2]
+    arrays[0], arrays[1] = outputs, NULL
+    return job.add_up(arrays, rows, NULL, False)
+
+
+cdef inline void run_pass(
+    const RowJob* job, char* state, Tile* tile, int number, Py_ssize_t start, Py_ssize_t end
+) noexcept nogil:
+    if start < end:
+        tile.first_row, tile.rows = start, end
+        job.kernel(state, tile, SWEEP + number)
+        if job.description.effects[number].finalizes:
+            job.kernel(state, tile, FINALIZE + number)
+
+
+cdef inline void run_passes(const RowJob* job, char* state, Tile* tile) noexcept nogil:
+    # With a lag, they are a software pipeline, which is filled and drained a pass at a time.
+    cdef Py_ssize_t rows = tile.rows, lag = tile.lag, front = 0
+    cdef Py_ssize_t depth = (job.description.passes - 1) * lag
+    cdef int k
+    if not tile.lag:
+        for k in range(job.description.passes):
+            run_pass(job, state, tile, k, 0, rows)
+        return
+    while front < rows + depth:
+        if front == depth < rows:
+            tile.first_row, tile.rows, front = depth, rows, rows
+            job.kernel(state, tile, PIPELINE)
+        for k in range(job.description.passes - 1, -1, -1):
+            run_pass(job, state, tile, k, max(front - k * lag, 0),
+                     min(front - k * lag + lag, rows))
+        front += lag
+    tile.first_row, tile.rows = 0, rows

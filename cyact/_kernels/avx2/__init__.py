@@ -1,0 +1,1 @@
+"""The kernels for AVX2 with FMA."""

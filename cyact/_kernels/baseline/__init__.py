@@ -1,0 +1,1 @@
+"""The kernels for any CPU: SSE2 on x86-64, and NEON on Arm."""

@@ -1,0 +1,115 @@
+"""log_softmax's backward, grad − e^y·Σ grad, in two passes.
+
+That would cancel at a dominant entry, whose e^y is nearly 1. There it is taken as
+−(the other entries' sum) − (e^y − 1)·Σ grad. A long row is first added up plainly, and again only
+if it turns out to have such an entry.
+"""
+
+from libc.math cimport INFINITY, NAN
+
+from cyact._kernels.interface cimport (
+    DESCRIBE, FIRST_FIELD, FIRST_OUTPUT, MAX_ROW_PARAMETERS, Description, RowKernel, Tile,
+)
+from cyact._kernels.rows cimport Hook, Pass, new_pass, repeat_carefully, run_with_shortcut
+from cyact._kernels.softmax_family cimport describe_family, is_tempered, over_temperature
+from cyact._math.arithmetic cimport at_most, equals, is_below
+from cyact._math.exponential cimport exp_of_negative, expm1_reduced
+from cyact._simd.memory cimport zero_of
+from cyact._simd.primitives cimport (
+    absolute, constant, equal, mask, mul_add, real, real32, real64, select, zero_unless, zero_where,
+)
+
+cdef enum:  # Views.
+    Y
+    GRAD
+    RESULT = FIRST_OUTPUT
+
+cdef enum:  # Fields.
+    SUM = FIRST_FIELD
+    DOMINANTS  # How many.
+    DOMINANT_Y  # Unless there is just one, NaN, which no entry equals.
+    DOMINANT_GRAD
+    DOMINANT_RESULT
+    OTHER_GRADS
+    MAX
+    NEEDS_CARE
+
+
+cdef inline mask is_dominant(real y) noexcept nogil:
+    return is_below(absolute(y), 0.03125)
+
+
+cdef inline void add_up_plainly(
+    real* entry, const real* row, real* term, const double* p
+) noexcept nogil:
+    term[MAX], term[SUM] = entry[Y], entry[GRAD]
+
+
+cdef inline void check(real* row, const double* p) noexcept nogil:
+    row[DOMINANT_Y] = constant(row[MAX], NAN)
+    row[NEEDS_CARE] = zero_unless(is_dominant(row[MAX]), constant(row[MAX], 1))
+
+
+cdef void repeat(real* state, const Tile* tile, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
+    repeat_carefully(<RowKernel>log_softmax_backward[real], state, tile, start, end, NEEDS_CARE)
+
+
+cdef inline void add_up(real* entry, const real* row, real* term, const double* p) noexcept nogil:
+    cdef mask dominant = is_dominant(entry[Y])
+    term[DOMINANTS] = zero_unless(dominant, constant(entry[Y], 1))
+    term[DOMINANT_Y] = zero_unless(dominant, entry[Y])
+    term[DOMINANT_GRAD] = zero_unless(dominant, entry[GRAD])
+    term[OTHER_GRADS] = zero_where(dominant, entry[GRAD])
+
+
+cdef inline void finish_dominant(real* row, const double* p) noexcept nogil:
+    row[SUM] = row[DOMINANT_GRAD] + row[OTHER_GRADS]
+    row[DOMINANT_RESULT] = -mul_add(expm1_reduced(row[DOMINANT_Y]), row[SUM], row[OTHER_GRADS])
+    row[DOMINANT_Y] = select(equals(row[DOMINANTS], 1), row[DOMINANT_Y], constant(row[SUM], NAN))
+
+
+cdef inline void subtract(real* entry, const real* row, real* term, const double* p) noexcept nogil:
+    cdef real usual = mul_add(exp_of_negative(at_most(entry[Y], 88)), -row[SUM], entry[GRAD])
+    entry[RESULT] = select(equal(entry[Y], row[DOMINANT_Y]), row[DOMINANT_RESULT], usual)
+
+
+cdef inline void subtract_tempered(
+    real* entry, const real* row, real* term, const double* p
+) noexcept nogil:
+    subtract(entry, row, term, p)
+    entry[RESULT] = over_temperature(entry[RESULT], p)
+
+
+cdef inline void run(
+    void* second_step, real* state, const Tile* tile, int stage, const double* p
+) noexcept nogil:
+    cdef unsigned inputs = 1 << Y | 1 << GRAD
+    cdef Pass plain = new_pass(<void*>add_up_plainly[real], inputs, 0)
+    plain.maxima, plain.sums = 1 << MAX, 1 << SUM
+    plain.finalize, plain.sets = <void*>check[real], 1 << DOMINANT_Y | 1 << NEEDS_CARE
+    plain.after_finalize = <Hook>repeat[real]
+    cdef Pass careful = new_pass(<void*>add_up[real], inputs, 0)
+    careful.picks = 1 << DOMINANTS | 1 << DOMINANT_Y | 1 << DOMINANT_GRAD
+    careful.sums, careful.finalize = 1 << OTHER_GRADS, <void*>finish_dominant[real]
+    careful.sets = 1 << SUM | 1 << DOMINANT_Y | 1 << DOMINANT_RESULT
+    cdef Pass second = new_pass(second_step, inputs, 1 << RESULT)
+    second.prefetches = second.may_stream = True
+    run_with_shortcut(plain, careful, second, state, tile, stage, p)
+
+
+cdef void log_softmax_backward(real* state, const Tile* tile, int stage) noexcept nogil:
+    cdef double[<int>MAX_ROW_PARAMETERS] p
+    if is_tempered(zero_of(state), tile, &p[0]):
+        run(<void*>subtract_tempered[real], state, tile, stage, &p[0])
+    else:
+        run(<void*>subtract[real], state, tile, stage, &p[0])
+    describe_family(state, tile, stage, -INFINITY, 0)
+    if stage == DESCRIBE:
+        (<Description*>state).is_light = True
+
+
+LOOPS = {
+    "log_softmax_backward": (
+        <size_t><void*>log_softmax_backward[real32], <size_t><void*>log_softmax_backward[real64]
+    )
+}

@@ -1,0 +1,34 @@
+"""logsumexp, in two passes: the maximum, and the sum of the exponentials."""
+
+from libc.math cimport INFINITY
+
+from cyact._kernels.interface cimport DESCRIBE, ROW_OUTPUT, Description, Tile
+from cyact._kernels.rows cimport Pass, new_pass, no_pass, run_passes
+from cyact._kernels.softmax_family cimport MAX, SUM, X, max_pass, rest_of_sum
+from cyact._math.arithmetic cimport at_most, largest, nearest_finite
+from cyact._math.exponential cimport exp_of_negative
+from cyact._math.logarithm cimport finite_log1p
+from cyact._simd.primitives cimport real, real32, real64
+
+
+cdef inline void exponentiate(
+    real* entry, const real* row, real* term, const double* p
+) noexcept nogil:
+    # A row whose maximum is infinite still has a result, so inf − inf must not arise.
+    term[SUM] = exp_of_negative(at_most(entry[X], largest(entry[X])) - nearest_finite(row[MAX]))
+
+
+cdef inline void take_logarithm(real* row, const double* p) noexcept nogil:
+    row[ROW_OUTPUT] = row[MAX] + finite_log1p(rest_of_sum(row))
+
+
+cdef void logsumexp(real* state, const Tile* tile, int stage) noexcept nogil:
+    cdef Pass second = new_pass(<void*>exponentiate[real], 1 << X, 0)
+    second.sums_excluding_max, second.prefetches = 1 << SUM, True
+    second.finalize, second.sets = <void*>take_logarithm[real], 1 << ROW_OUTPUT
+    run_passes(max_pass(state), second, no_pass(), state, tile, stage, tile.parameters)
+    if stage == DESCRIBE:
+        (<Description*>state).absent[X] = -INFINITY
+
+
+LOOPS = {"logsumexp": (<size_t><void*>logsumexp[real32], <size_t><void*>logsumexp[real64])}

@@ -1,0 +1,1 @@
+"""The primitives that the math and the kernels are written in."""

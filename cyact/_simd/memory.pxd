@@ -1,0 +1,94 @@
+# cython: cdivision=True, boundscheck=False, wraparound=False
+# Moving vectors to and from arrays. Addresses are in bytes, since C would step a real* by vectors.
+
+from libc.string cimport memcpy
+
+from cyact._simd.primitives cimport (
+    HAS_MASKED_STORE, add_bits, and_bits, bit_pattern, cyact_constant32, cyact_constant64, load,
+    load_first, or_bits, pinned, real, real32, shift_left, shift_right, store, store_masked,
+)
+
+
+cdef extern from *:
+    """
+    #if defined(__GNUC__) || defined(__clang__)
+    #define cyact_prefetch(address) __builtin_prefetch(address, 0, 2)
+    #define cyact_prefetch_near(address) __builtin_prefetch(address, 0, 3)
+    #else
+    #define cyact_prefetch(address) (void)(address)
+    #define cyact_prefetch_near(address) (void)(address)
+    #endif
+    """
+    void prefetch "cyact_prefetch"(const void* address) noexcept nogil  # To the second cache.
+    void prefetch_near "cyact_prefetch_near"(const void* address) noexcept nogil  # To the first.
+
+
+cdef inline real zero_of(const real* kind) noexcept nogil:
+    # Something to pass as `like`. The pointer gives only the precision.
+    if real is real32:
+        return cyact_constant32(0)
+    else:
+        return cyact_constant64(0)
+
+
+cdef inline Py_ssize_t item_size(real like) noexcept nogil:
+    return 4 if real is real32 else 8
+
+
+cdef inline Py_ssize_t lanes(real like) noexcept nogil:
+    return <Py_ssize_t>sizeof(real) // item_size(like)
+
+
+cdef inline double get_number(real like, const char* source) noexcept nogil:
+    return (<const float*>source)[0] if real is real32 else (<const double*>source)[0]
+
+
+cdef inline void put_number(real like, char* target, double value) noexcept nogil:
+    if real is real32:
+        (<float*>target)[0] = <float>value
+    else:
+        (<double*>target)[0] = value
+
+
+cdef inline real load_up_to(real like, const char* source, Py_ssize_t count) noexcept nogil:
+    # Neither this nor store_up_to touches memory beyond `count` numbers, which is at least one.
+    if count >= lanes(like):
+        return pinned(load(like, source))
+    return load_first(like, source, <int>count)
+
+
+cdef inline void store_up_to(char* target, real x, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t size = count * item_size(x)
+    cdef real copy = x
+    if count >= lanes(x):
+        store(target, x)
+    elif HAS_MASKED_STORE:
+        store_masked(target, x, <int>count)
+    else:  # In pieces of 16, 8 and 4 bytes.
+        if sizeof(real) > 16 and size & 16:
+            memcpy(target, &copy, 16)
+        if sizeof(real) > 8 and size & 8:
+            memcpy(target + (size & 16), <char*>&copy + (size & 16), 8)
+        if size & 4:
+            memcpy(target + (size & 24), <char*>&copy + (size & 24), 4)
+
+
+# A vector of bfloat16 is two of floats: its even lanes and its odd ones.
+
+cdef inline real even_bfloat16(real pairs) noexcept nogil:
+    return shift_left(pairs, 16)
+
+
+cdef inline real odd_bfloat16(real pairs) noexcept nogil:
+    return and_bits(pairs, bit_pattern(pairs, 0xFFFF0000U))
+
+
+cdef inline real rounded_to_top_half(real x) noexcept nogil:
+    # To nearest, with ties to even. A NaN that came from bfloat16 has no low bits to carry.
+    cdef real odd = and_bits(shift_right(x, 16), bit_pattern(x, 1))
+    return add_bits(add_bits(x, bit_pattern(x, 0x7FFF)), odd)
+
+
+cdef inline real paired_bfloat16(real even, real odd) noexcept nogil:
+    return or_bits(shift_right(rounded_to_top_half(even), 16),
+                   odd_bfloat16(rounded_to_top_half(odd)))

@@ -1,0 +1,25 @@
+/* What SSE2, AVX2 and AVX-512 spell alike. CYACT_OP32(max) is _mm256_max_ps, for one. */
+
+#include <immintrin.h>
+
+#define CYACT_SQRT(W, x) CYACT_OP##W(sqrt)(x)
+#define CYACT_MAXIMUM(W, a, b) CYACT_OP##W(max)(a, b)
+#define CYACT_MINIMUM(W, a, b) CYACT_OP##W(min)(a, b)
+#define CYACT_INTERLEAVE_LOW(W, a, b) CYACT_OP##W(unpacklo)(a, b)
+#define CYACT_INTERLEAVE_HIGH(W, a, b) CYACT_OP##W(unpackhi)(a, b)
+#define CYACT_PINNED(W, x) ({ cyact_real##W held = (x); __asm__("" : "+v"(held)); held; })
+#define CYACT_FLUSHED(W, x) ((x) - CYACT_PINNED(W, (cyact_real##W){0}))  /* Or it would go. */
+
+#if CYACT_HAS_FMA
+#define CYACT_MUL_ADD(W, a, b, c) CYACT_OP##W(fmadd)(a, b, c)
+#else
+#define CYACT_MUL_ADD(W, a, b, c) ((a) * (b) + (c))
+#endif
+
+#if CYACT_VECTOR_BYTES == 64
+#include "avx512.h"
+#elif CYACT_VECTOR_BYTES == 32
+#include "avx2.h"
+#else
+#include "sse2.h"
+#endif

@@ -1,0 +1,26 @@
+"""Each kernel is one piece of code. A call to a formula or a step would spill every vector."""
+
+import platform
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from consumers import run
+
+import cyact
+
+pytestmark = pytest.mark.skipif(
+    (platform.system(), platform.machine()) != ("Linux", "x86_64") or not shutil.which("objdump"),
+    reason="needs objdump on x86-64 Linux",
+)
+
+MODULES = sorted(Path(cyact.__file__).parent.glob("_kernels/avx2/*.so"))
+
+
+@pytest.mark.parametrize("module", MODULES, ids=lambda path: path.name.partition(".")[0])
+def test_no_kernel_calls_the_math_or_a_pointer(module):
+    listing = run("objdump", "-d", "--no-show-raw-insn", module)
+    kernels = "".join(re.findall(r"<\w*__pyx_f_[\w.]+>:\n((?:.+\n)+)", listing))
+    assert "%ymm" in kernels
+    assert re.findall(r"\scall +(\*%.*|.*5cyact_5_(?:math|simd).*)", kernels) == []
