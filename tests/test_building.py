@@ -58,7 +58,8 @@ def test_each_compiler_gets_flags_in_its_own_dialect(setup):
 
 @pytest.mark.skipif(not shutil.which("clang"), reason="needs clang")
 def test_the_compiler_is_recognised_beside_two_architectures(setup):
-    assert setup["is_clang"]("clang -target arm64-apple-macos11 -arch arm64 -arch x86_64".split())
+    command = "clang -target arm64-apple-macos11 -arch arm64 -arch x86_64"
+    assert setup["is_clang"](command.split())
 
 
 def test_an_unbuilt_checkout_says_what_to_do(tmp_path):

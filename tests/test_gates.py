@@ -69,6 +69,14 @@ def test_prelu_with_one_slope_is_leaky_relu(alpha, dtype):
         assert_close(for_x, cyact.leaky_relu_backward(x, grad, alpha), ulps=0)
 
 
+@pytest.mark.parametrize("shape", [(3, 5), (16, 256), (300, 1000), (16, 70_000)], ids=str)
+def test_prelus_gradient_for_alpha_may_be_infinite(shape, precision):
+    x, grad = np.full(shape, -1, precision), np.ones(shape, precision)
+    grad[0, 0] = np.inf
+    _, for_alpha = cyact.prelu_backward(x, grad, np.full(shape[1], 0.1))
+    assert for_alpha.tolist() == [-np.inf] + [-shape[0]] * (shape[1] - 1)
+
+
 def test_prelus_gradient_for_alpha_does_not_drift():
     x = np.full((2_000_000, 2), -0.1, np.float32)
     _, for_alpha = cyact.prelu_backward(x, np.ones_like(x), [0.25, 0.25])

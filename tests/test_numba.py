@@ -92,7 +92,7 @@ def test_every_scalar_function_matches_its_kernel(precision, rng):
         for form, result, row in zip(FORMS, results.T, p, strict=True):
             arguments = *(x, grad)[: len(form.arrays)], *row[: len(form.parameters)]
             expected = getattr(cyact, form.name)(*arguments)
-            crossing = (-10 < x) & (x < 0) & bool(form.suffix)  # Where a slope may pass zero.
+            crossing = (x > -10) & (x < 0) & bool(form.suffix)  # Where a slope may pass zero.
             assert_matches_kernel(result[~crossing], expected[~crossing], form.name)
             assert_close(result[crossing], expected[crossing], ulps=4, scale=1)
     assert str(compiled.nopython_signatures[0].return_type.dtype) == precision.name

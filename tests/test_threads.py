@@ -190,3 +190,23 @@ def test_the_caller_does_the_work_if_no_thread_can_start():
         print(threads_started_by(is_right))
     """
     assert run(code) == "0"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="others refuse so small a stack")
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="sanitizers pad every frame")
+def test_a_thread_with_half_of_musls_stack_will_do():
+    code = """
+        import threading, numpy as np, cyact
+        def work():
+            for shape in [(4, 100), (20, 10), (120, 100), (3000, 10), (2, 70_000)]:
+                x = np.zeros(shape, np.float32)
+                x[:, 0] = 20
+                for scores in (x, x.T, x.astype(np.float16)):
+                    cyact.softmax_backward(cyact.softmax(scores), scores)
+                    cyact.cross_entropy_and_gradient(scores, cyact.softmax(scores))
+                    cyact.gelu_backward(scores, scores[::-1])
+            print("done")
+        threading.stack_size(65536)
+        threading.Thread(target=work).start()
+    """
+    assert run_python(code) == "done"

@@ -78,7 +78,8 @@ cdef cnp.ndarray as_mask(where, cnp.ndarray x):
 cdef class Rowwise:
     """An operation of the kind "rows", from its declaration.
 
-    Its inputs broadcast to the first, and its one result has a value for each entry or each row.
+    It takes up to two parameters, and up to two inputs, of which the second broadcasts to the
+    first. Its one result has a value for each entry or each row.
     """
 
     cdef RowKernel kernels[2]
@@ -95,33 +96,34 @@ cdef class Rowwise:
         for k, parameter in enumerate(operation.parameters):
             self.domains[k] = DOMAINS[parameter.domain]
 
-    def run(self, tuple inputs, axis, where, tuple parameters, out, bint keepdims=False, /):
-        cdef cnp.ndarray x = as_array(inputs[0], <str>self.names[0]), array
+    def run(self, axis, where, out, bint keepdims, first, a=None, b=None, c=None, /):
+        """After the first input come the second, if any, and the parameters. Tuples are slower."""
+        cdef cnp.ndarray x = as_array(first, <str>self.names[0]), second = None
         cdef cnp.dtype dtype = float_dtype(x)
-        cdef list arrays = [x]
         cdef Py_ssize_t k
-        for k in range(1, len(inputs)):
-            array = as_array(inputs[k], <str>self.names[k])
-            require_broadcast(array, <str>self.names[k], x)
-            arrays.append(array)
-            if array.descr is not x.descr:
-                dtype = promoted_dtype(inputs[:k + 1], arrays)
+        if len(self.names) > 1:
+            second = as_array(a, <str>self.names[1])
+            require_broadcast(second, <str>self.names[1], x)
+            if second.descr is not x.descr:
+                dtype = promoted_dtype((first, a), [x, second])
+            a, b = b, c
         cdef Precision precision = precision_of(dtype)
         cdef unsigned long long axes = as_axes(axis, x.ndim)
         cdef RowJob job
         start_rows(&job, self.kernels[<int>precision], precision)
-        for k in range(len(parameters)):
-            job.parameters[k] = as_real(parameters[k], <str>self.parameter_names[k])
+        for k in range(len(self.parameter_names)):
+            job.parameters[k] = as_real(b if k else a, <str>self.parameter_names[k])
             check_parameter(<bytes>self.encoded_names[k], self.domains[k], job.parameters[k],
                             job.parameters[max(k - 1, 0)], precision)
         cdef cnp.ndarray mask = None if where is None else as_mask(where, x)
         cdef cnp.ndarray result = (one_per_row(x, axes, keepdims, dtype, out) if self.reduces
                                    else result_array(out, x, dtype))
 
-        for k in range(len(inputs)):
-            if out is not None:
-                arrays[k] = copy_if_overlap(<cnp.ndarray>arrays[k], result, not self.reduces)
-            attach(&job.operands[k], <cnp.ndarray>arrays[k], x.ndim, precision, False)
+        x = x if out is None else copy_if_overlap(x, result, not self.reduces)
+        attach(&job.operands[0], x, x.ndim, precision, False)
+        if second is not None:
+            second = second if out is None else copy_if_overlap(second, result, not self.reduces)
+            attach(&job.operands[1], second, x.ndim, precision, False)
         if mask is not None:
             mask = mask if out is None else copy_if_overlap(mask, result, False)
             attach(&job.operands[<int>MASK], mask, x.ndim, precision, False)

@@ -2,22 +2,27 @@
 
 from cython cimport floating, view
 from libc.stdint cimport int64_t
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
-from cyact._engine.blocks cimport new_totals, sum_and_free
-from cyact._engine.iterator cimport ceil_divide
+from cyact._engine.iterator cimport ceil_divide, copy_view, neumaier_sum
 from cyact._engine.passes cimport (
-    new_tile, place_kept, run_passes, sum_of_outputs, use_ones,
+    new_tile, place_kept, run_passes, sum_of_outputs, use_ones, whole_strips,
 )
 from cyact._engine.row_job cimport ROW_INDICES, ROW_OUTPUTS
-from cyact._engine.row_plan cimport RING_BYTES, pipeline_rows, plan_pipeline
-from cyact._kernels.interface cimport FIELDS, KEPT, MAX_LANES, ROW_INPUT, ROW_OUTPUT, Tile, View2D
+from cyact._engine.row_plan cimport (
+    FEW_ROWS_BYTES, RING_BYTES, are_short, pipeline_rows, plan_pipeline,
+)
+from cyact._kernels.interface cimport (
+    FIELDS, FIRST_OUTPUT, KEPT, MAX_LANES, ROW_INPUT, ROW_OUTPUT, Tile, View2D,
+)
 from cyact._runtime.cyact_pool cimport Queue, next_task, share_work
 from cyact._runtime.float_mode cimport enter_mode, leave_mode
 from cyact._runtime.isa cimport SINGLE, item_bytes
 
 cdef enum:
     FIELD_BYTES = 2240  # Its multiples land in different sets of the cache.
+    WORKER_BYTES = <int>FIELDS * FIELD_BYTES + RING_BYTES + 64
 
 # These own nothing, so copies of them need no reference counting.
 cdef float[::view.indirect, :, ::1] NO_FLOATS
@@ -28,6 +33,7 @@ cdef struct MatrixJob:
     const RowJob* rows
     char* matrices[<int>KEPT]  # The views that have no array repeat the first.
     Py_ssize_t shape[2]
+    char* memory  # For each worker.
     double* totals  # One for each block, or NULL.
 
 
@@ -35,44 +41,67 @@ cdef inline MatrixJob new_job(RowJob* job, Py_ssize_t rows, Py_ssize_t entries) 
     cdef MatrixJob result
     cdef int k
     job.plan.horizontal, job.plan.pieces, job.plan.lag, job.plan.has_ring = True, 1, 0, False
-    job.plan.capacity = FIELD_BYTES // item_bytes(job.precision)
-    result.rows, result.shape[0], result.shape[1], result.totals = job, rows, entries, NULL
+    job.plan.looks_ahead = False
+    result.rows, result.shape[0], result.shape[1] = job, rows, entries
+    result.memory, result.totals = NULL, NULL
     for k in range(<int>KEPT):
         result.matrices[k] = job.operands[k if job.present >> k & 1 else 0].data
     return result
 
 
+cdef inline void transpose_inputs(const RowJob* job, Tile* tile, char* buffers) noexcept nogil:
+    # Gives each view a buffer. The first output shares the first input's.
+    cdef Py_ssize_t size = item_bytes(job.precision), line = whole_strips(tile.rows) * size
+    cdef int k
+    for k in range(<int>KEPT):
+        if k == FIRST_OUTPUT or not job.present >> k & 1:
+            tile.views[k] = tile.views[0]
+            continue
+        tile.views[k] = View2D(buffers, size, line)
+        buffers += line * tile.entries
+        if k < FIRST_OUTPUT:
+            copy_view(&tile.upcoming[k], &tile.views[k], tile.rows, tile.entries, <int>size, False)
+
+
 cdef double run_block(
     const RowJob* job, char** matrices, Py_ssize_t first_row, Py_ssize_t rows, Py_ssize_t entries,
-    bint summed,
+    bint summed, char* memory,
 ) noexcept nogil:
-    # `matrices` start at the block's first row.
-    cdef char[<int>FIELDS * <int>FIELD_BYTES + <int>RING_BYTES + 64] memory
-    cdef char* state = <char*>((<size_t>&memory[0] + 63) // 64 * 64)
+    # `matrices` start at the block's first row. `memory` is for the state, and a ring or buffers.
+    cdef Py_ssize_t size = item_bytes(job.precision), field_bytes = job.plan.capacity * size
+    cdef char* state = <char*>((<size_t>memory + 63) // 64 * 64)
+    cdef char* spare = state + <int>FIELDS * field_bytes
     cdef char* outputs = job.operands[<int>ROW_OUTPUTS].data
-    cdef Py_ssize_t size = item_bytes(job.precision)
     cdef Tile tile
     cdef int k
     new_tile(job, &tile, entries)
     tile.rows = rows
     for k in range(<int>KEPT):
         tile.views[k] = tile.upcoming[k] = View2D(matrices[k], entries * size, size)
-    place_kept(job, &tile, state + <int>FIELDS * FIELD_BYTES)
+    if not tile.horizontal:
+        transpose_inputs(job, &tile, spare)
+    place_kept(job, &tile, spare)
     if job.operands[<int>ROW_INDICES].data:
         tile.indices = <int64_t*>job.operands[<int>ROW_INDICES].data + first_row
-    use_ones(job, state + <int>ROW_INPUT * FIELD_BYTES, rows)
+    use_ones(job, state + <int>ROW_INPUT * field_bytes, rows)
     run_passes(job, state, &tile)
+    for k in range(<int>FIRST_OUTPUT, 0 if tile.horizontal else <int>KEPT):
+        if job.present >> k & 1:  # `upcoming` is still the array.
+            copy_view(&tile.views[k], &tile.upcoming[k], rows, entries, <int>size, False)
     if outputs:
-        memcpy(outputs + first_row * size, state + <int>ROW_OUTPUT * FIELD_BYTES, rows * size)
-    return sum_of_outputs(job, state + <int>ROW_OUTPUT * FIELD_BYTES, rows) if summed else 0
+        memcpy(outputs + first_row * size, state + <int>ROW_OUTPUT * field_bytes, rows * size)
+    return sum_of_outputs(job, state + <int>ROW_OUTPUT * field_bytes, rows) if summed else 0
 
 
 cdef int run_few_rows(
     RowJob* job, Py_ssize_t rows, Py_ssize_t entries, double* total
 ) noexcept nogil:
     cdef MatrixJob few = new_job(job, rows, entries)
+    job.plan.horizontal, job.plan.band = not are_short(job, rows, entries), entries
+    job.plan.capacity = FEW_ROWS_BYTES // item_bytes(job.precision)
+    cdef char[<int>FIELDS * <int>FEW_ROWS_BYTES + <int>RING_BYTES + 64] memory
     cdef unsigned mode = enter_mode(job.flush)
-    cdef double result = run_block(job, few.matrices, 0, rows, entries, total != NULL)
+    cdef double result = run_block(job, few.matrices, 0, rows, entries, total != NULL, &memory[0])
     leave_mode(mode)
     if total:
         total[0] = result
@@ -91,7 +120,8 @@ cdef inline void walk_blocks(
         for k in range(matrices.shape[0]):
             block[k] = <char*>&matrices[k, start, 0]
         total = run_block(job.rows, block, start, min(size, matrices.shape[1] - start),
-                          matrices.shape[2], job.totals != NULL)
+                          matrices.shape[2], job.totals != NULL,
+                          job.memory + queue.worker * WORKER_BYTES)
         if job.totals:
             job.totals[index] = total
 
@@ -122,14 +152,19 @@ cdef int run_matrices(
     RowJob* job, Py_ssize_t rows, Py_ssize_t entries, int threads, double* total
 ) except -1 nogil:
     cdef MatrixJob matrices = new_job(job, rows, entries)
-    cdef double sole
+    job.plan.capacity = FIELD_BYTES // item_bytes(job.precision)
     job.plan.block_rows = min(pipeline_rows(rows, entries, threads == 1 and not total),
                               job.plan.capacity - MAX_LANES)
     plan_pipeline(job, entries)
     cdef Py_ssize_t blocks = ceil_divide(rows, job.plan.block_rows)
+    threads = <int>min(threads, blocks)
+    matrices.memory = <char*>malloc(threads * WORKER_BYTES + blocks * sizeof(double))
+    if not matrices.memory:
+        raise MemoryError()
     if total:
-        matrices.totals = new_totals(blocks, &sole)
+        matrices.totals = <double*>(matrices.memory + threads * WORKER_BYTES)
     share_work(take_blocks, &matrices, blocks, threads, rows * entries)
     if total:
-        total[0] = sum_and_free(matrices.totals, blocks)
+        total[0] = neumaier_sum(matrices.totals, blocks, 1)
+    free(matrices.memory)
     return 0

@@ -3,7 +3,7 @@
 
 from cyact._engine.row_job cimport RowJob
 from cyact._kernels.interface cimport (
-    FINALIZE, FIRST_OUTPUT, KEPT, MAX_LANES, PIPELINE, SWEEP, Tile, View2D,
+    ALL_PASSES, FINALIZE, FIRST_OUTPUT, KEPT, MAX_LANES, PIPELINE, SWEEP, Tile, View2D,
 )
 from cyact._runtime.isa cimport SINGLE, item_bytes
 
@@ -16,7 +16,7 @@ cdef inline void new_tile(const RowJob* job, Tile* tile, Py_ssize_t entries) noe
     # All but its rows and views.
     tile.parameters, tile.table, tile.indices = <double*>job.parameters, job.table, NULL
     tile.present, tile.horizontal = job.present, job.plan.horizontal
-    tile.whole = job.plan.pieces == 1
+    tile.whole, tile.looks_ahead = job.plan.pieces == 1, job.plan.looks_ahead
     tile.capacity, tile.band, tile.lag = job.plan.capacity, job.plan.band, job.plan.lag
     tile.has_ring, tile.streaming = job.plan.has_ring, False
     tile.first_row, tile.first_entry, tile.entries = 0, 0, entries
@@ -56,9 +56,7 @@ cdef inline void run_pass(
 ) noexcept nogil:
     if start < end:
         tile.first_row, tile.rows = start, end
-        job.kernel(state, tile, SWEEP + number)
-        if job.description.effects[number].finalizes:
-            job.kernel(state, tile, FINALIZE + number)
+        job.kernel(state, tile, (SWEEP | FINALIZE) << 2 * number)
 
 
 cdef inline void run_passes(const RowJob* job, char* state, Tile* tile) noexcept nogil:
@@ -67,8 +65,7 @@ cdef inline void run_passes(const RowJob* job, char* state, Tile* tile) noexcept
     cdef Py_ssize_t depth = (job.description.passes - 1) * lag
     cdef int k
     if not tile.lag:
-        for k in range(job.description.passes):
-            run_pass(job, state, tile, k, 0, rows)
+        job.kernel(state, tile, ALL_PASSES)
         return
     while front < rows + depth:
         if front == depth < rows:

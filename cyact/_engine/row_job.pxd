@@ -16,6 +16,7 @@ cdef struct RowPlan:
     # run are evenly spaced in every array.
     bint horizontal
     bint interleaved  # Neighbours in memory belong to different rows.
+    bint looks_ahead
     bint streaming
     unsigned ready  # A bit for each operand whose array the kernel can use where it is.
     Py_ssize_t run
@@ -52,5 +53,6 @@ cdef struct RowJob:
     int threads_per_block
     char* workspaces
     Py_ssize_t workspace_bytes
+    char* partials  # The pieces' states, for each block that is being worked on.
     double* totals  # Of the rows' outputs, for each task. May be NULL.
     char* column_sums  # For each task and each output that is summed across: totals, and errors.

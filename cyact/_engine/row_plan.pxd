@@ -4,20 +4,22 @@
 from cyact._engine.iterator cimport IterSpace, ceil_divide, distance, is_packed, offset, task_size
 from cyact._engine.passes cimport whole_strips
 from cyact._engine.row_job cimport MASK, RowJob, RowPlan
-from cyact._engine.tiles cimport buffer_bytes
+from cyact._engine.tiles cimport buffer_bytes, buffers_before
 from cyact._kernels.interface cimport FIRST_OUTPUT, KEPT, MAX_LANES, Effects
 from cyact._runtime.isa cimport item_bytes
-from cyact._runtime.streaming cimport BEYOND_CACHE, is_worth_streaming
+from cyact._runtime.streaming cimport is_worth_streaming
 
 
 cdef enum:
     TILE_BYTES = 14336  # What a block in buffers aims for, to stay in the first cache.
     LAG_BYTES = 8192  # Likewise, the rows between two passes of a pipeline.
     RING_BYTES = LAG_BYTES + MAX_LANES * MAX_LANES * 8  # Those, each padded to whole strips.
+    FEW_ROWS_BYTES = 832  # For each field.
+    DISTANT_BYTES = 10 << 20  # Below this, prefetching only takes time.
     SHORT_ROW = 48  # Entries, at most.
     SHORT_LIGHT_ROW = 24
     BAND = 24  # Interleaved rows no longer than this are taken whole, a strip at a time.
-    MIN_PIPELINE = 2048  # Entries in all.
+    MIN_PIPELINE = 8192  # Entries in all.
     MAX_KEPT_BYTES = 32768  # In a longer row, a pipeline would evict what one pass keeps.
     MAX_ROWS = 1024  # In a block...
     MAX_INTERLEAVED_ROWS = 256
@@ -30,6 +32,7 @@ cdef enum:
     TALL_PIECE = 256  # The fewest entries in a piece of them.
     LONG_ROW = 4096  # Long enough to stream.
     MAX_SUMMING_TASKS = 32
+    MIN_SUMMED_BLOCKS = 4  # In a task, whose sums take as long as a block to clear and to merge.
     COLUMN_SUM_BYTES = 1 << 20  # The most that those tasks' sums take, beyond one task's.
 
 
@@ -38,7 +41,18 @@ cdef inline bint are_short(const RowJob* job, Py_ssize_t rows, Py_ssize_t entrie
     return rows >= 8 and 0 < entries <= (SHORT_LIGHT_ROW if job.description.is_light else SHORT_ROW)
 
 
-cdef inline bint fits_pipeline(const RowJob* job, Py_ssize_t entries) noexcept nogil:
+cdef inline bint is_distant(const RowJob* job, int views, Py_ssize_t elements) noexcept nogil:
+    # Whether the arrays of the first so many views are likely to come from memory.
+    cdef int arrays = buffers_before(job.present, views) - 1
+    return arrays * elements * item_bytes(job.precision) >= DISTANT_BYTES
+
+
+cdef inline bint fits_pipeline(
+    const RowJob* job, Py_ssize_t rows, Py_ssize_t entries
+) noexcept nogil:
+    # From memory, tiles that prefetch the next are faster.
+    if is_distant(job, FIRST_OUTPUT, rows * entries):
+        return False
     return job.description.pipelines and entries <= (
         MAX_KEPT_BYTES // item_bytes(job.precision) if job.description.effects[1].writes >> KEPT
         else MAX_PIECE
@@ -60,15 +74,21 @@ cdef inline void plan_pipeline(RowJob* job, Py_ssize_t entries) noexcept nogil:
     job.plan.has_ring = size <= LAG_BYTES and job.description.effects[1].writes >> KEPT
 
 
+cdef inline bint are_few(const RowJob* job, Py_ssize_t rows, Py_ssize_t entries) noexcept nogil:
+    # Whether they fit on the stack: their state, and if they are short their transposes.
+    cdef Py_ssize_t line = whole_strips(rows) * item_bytes(job.precision)
+    return 0 < rows * entries < MIN_PIPELINE and line + 8 * MAX_LANES <= FEW_ROWS_BYTES and (
+        not are_short(job, rows, entries)
+        or line * entries * buffers_before(job.present, KEPT) <= RING_BYTES
+    )
+
+
 cdef inline bint suits_matrices(
     const RowJob* job, Py_ssize_t rows, Py_ssize_t entries
 ) noexcept nogil:
-    # Whether contiguous rows need none of transposing, pieces, prefetching and streaming.
-    if not (rows and entries) or are_short(job, rows, entries):
-        return False
-    return rows * entries < MIN_PIPELINE or fits_pipeline(job, entries) and (
-        entries < LONG_ROW or rows * entries * item_bytes(job.precision) < BEYOND_CACHE // 4
-    )
+    # Whether contiguous rows need none of transposing, pieces and streaming.
+    return (rows and entries and not are_short(job, rows, entries)
+            and fits_pipeline(job, rows, entries))
 
 
 cdef inline void find_ready(RowJob* job) noexcept nogil:
@@ -103,8 +123,8 @@ cdef inline void plan_consecutive(RowJob* job, bint unbuffered, bint alone) noex
     if not plan.horizontal:
         rows = max(rows // MAX_LANES, 1) * MAX_LANES
     elif job.summed_across and entries <= plan.piece_entries:
-        rows = min(4 * rows, <Py_ssize_t>MAX_SUMMED_ROWS)
-    elif (unbuffered and not plan.streaming and fits_pipeline(job, entries)
+        rows = MAX_SUMMED_ROWS if unbuffered else min(4 * rows, <Py_ssize_t>MAX_SUMMED_ROWS)
+    elif (unbuffered and not plan.streaming and fits_pipeline(job, job.rows.size, entries)
           and entries * plan.run >= MIN_PIPELINE):
         rows = pipeline_rows(job.rows.size, entries, alone)
         plan_pipeline(job, entries)
@@ -141,6 +161,7 @@ cdef inline void plan_rows(RowJob* job, bint alone) noexcept nogil:
     find_ready(job)
     cdef bint unbuffered = plan.ready == job.present and not job.present >> MASK
     plan.band, plan.lag, plan.has_ring = MAX_VERTICAL_PIECE, 0, False
+    plan.looks_ahead = is_distant(job, KEPT, rows * entries)
     plan.streaming = unbuffered and may_stream(job)
     if plan.interleaved:
         plan_interleaved(job, unbuffered)
@@ -153,7 +174,7 @@ cdef inline void plan_rows(RowJob* job, bint alone) noexcept nogil:
         plan.blocks_per_task = max(task_size(rows * (entries + 4))
                                    // (plan.block_rows * (entries + 4)), 1)
     if job.summed_across:
-        plan.blocks_per_task = max(plan.blocks_per_task, ceil_divide(
+        plan.blocks_per_task = max(plan.blocks_per_task, MIN_SUMMED_BLOCKS, ceil_divide(
             plan.blocks, min(COLUMN_SUM_BYTES // (2 * item_bytes(job.precision) * entries) + 1,
                              MAX_SUMMING_TASKS)
         ))

@@ -3,7 +3,7 @@
 from cyact._engine.contiguous_rows cimport run_few_rows, run_matrices
 from cyact._engine.iterator cimport INT64, MAX_OPERANDS, Operand, keeps_subnormals
 from cyact._engine.row_job cimport MASK, ROW_INDICES, ROW_INPUTS
-from cyact._engine.row_plan cimport MIN_PIPELINE, suits_matrices
+from cyact._engine.row_plan cimport are_few, suits_matrices
 from cyact._engine.strided_rows cimport run_strided_rows
 from cyact._kernels.interface cimport DESCRIBE, ElementLoop, Tile
 from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop
@@ -74,9 +74,9 @@ cdef int run_rows(
         total[0] = 0
     for axis in range(ndim - 1):
         rows *= shape[axis]
-    if not (ndim and axes == 1ULL << (ndim - 1) and suits_matrices(job, rows, shape[ndim - 1])
-            and are_matrices(job, ndim, shape)):
-        return run_strided_rows(job, ndim, shape, axes, threads, total)
-    if rows * shape[ndim - 1] < MIN_PIPELINE:
-        return run_few_rows(job, rows, shape[ndim - 1], total)
-    return run_matrices(job, rows, shape[ndim - 1], threads, total)
+    if ndim and axes == 1ULL << (ndim - 1) and are_matrices(job, ndim, shape):
+        if are_few(job, rows, shape[ndim - 1]):
+            return run_few_rows(job, rows, shape[ndim - 1], total)
+        if suits_matrices(job, rows, shape[ndim - 1]):
+            return run_matrices(job, rows, shape[ndim - 1], threads, total)
+    return run_strided_rows(job, ndim, shape, axes, threads, total)

@@ -15,7 +15,7 @@ from cyact._engine.passes cimport (
     new_tile, ring_bytes, run_passes, sum_of_outputs, use_ones, whole_strips,
 )
 from cyact._engine.row_job cimport MASK, ROW_INDICES, ROW_INPUTS, ROW_OUTPUTS
-from cyact._engine.row_plan cimport MAX_SUMMING_TASKS, plan_rows
+from cyact._engine.row_plan cimport plan_rows
 from cyact._engine.tiles cimport buffers_before, lies_ready, load_tile, store_tile
 from cyact._kernels.interface cimport (
     FIELDS, FINALIZE, FIRST_OUTPUT, KEPT, MAX_LANES, ROW_INPUT, ROW_OUTPUT, STATE_FIELDS, SWEEP,
@@ -27,7 +27,7 @@ from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop, item_bytes
 from cyact._runtime.streaming cimport finish_streaming
 
 cdef enum:
-    ON_THE_STACK = 24576  # Bytes. For a job this small, malloc would be a good part of the cost.
+    ON_THE_STACK = 16384  # Bytes. For a job this small, malloc would be a good part of the cost.
 
 ctypedef void (*Carry)(char* terms, char* totals, char* lost, Py_ssize_t n) noexcept nogil
 
@@ -40,12 +40,13 @@ cdef struct Workspace:  # A worker's memory.
     char* state
     char* buffers
     char* piece_state
-    double* partials  # By piece, gathered field and row.
+    char* end
 
 
 cdef struct Block:
     const RowJob* job
     Workspace workspace
+    double* partials  # By piece, gathered field and row.
     Tile tile
     Py_ssize_t task
     Py_ssize_t first_row
@@ -80,19 +81,15 @@ cdef inline Workspace lay_out(const RowJob* job, char* start) noexcept nogil:
     cdef char* end = buffers + buffers_before(job.present, MASK + 1) * job.plan.buffer_bytes
     end += ring_bytes(job, job.entries.size)
     return Workspace(start, start + 8 * job.plan.capacity, state, buffers, end,
-                     <double*>field(job, end, STATE_FIELDS))
+                     field(job, end, STATE_FIELDS if job.plan.pieces > 1 else 0))
 
 
-cdef inline Py_ssize_t workspace_bytes(const RowJob* job, char* anywhere) noexcept nogil:
-    cdef Workspace workspace = lay_out(job, anywhere)
+cdef inline Py_ssize_t partials_bytes(const RowJob* job) noexcept nogil:
     cdef int most = 0, k
-    if job.plan.pieces == 1:
-        return workspace.piece_state - anywhere
-    for k in range(job.description.passes):
+    for k in range(job.description.passes if job.plan.pieces > 1 else 0):
         most = max(most, count_bits(job.description.effects[k].maxima
                                     | job.description.effects[k].sums))
-    return (<char*>workspace.partials - anywhere
-            + 8 * whole_strips(job.plan.pieces * most * job.plan.block_rows))
+    return 8 * whole_strips(job.plan.pieces * most * job.plan.block_rows)
 
 
 cdef const int64_t* load_indices(const Block* block) noexcept nogil:
@@ -161,19 +158,22 @@ cdef void finish_tile(
 
 
 cdef void store_column_sums(const RowJob* job, Py_ssize_t tasks) noexcept nogil:
-    cdef double[2 * <int>MAX_SUMMING_TASKS] terms
-    cdef double[2][256] buffers
-    cdef Py_ssize_t start, count, i, j
+    # Carries everything into the first task's totals.
+    cdef double[256] scratch
+    cdef Py_ssize_t n = job.entries.size, start, line
+    cdef char* totals
+    cdef char* lost
     cdef int k
     for k in range(<int>FIRST_OUTPUT, <int>KEPT):
-        for start in range(0, job.entries.size if job.summed_across >> k & 1 else 0, 256):
-            count = min(job.entries.size - start, 256)
-            for i in range(count):
-                for j in range(2 * tasks):
-                    terms[j] = read(job, column_sums(job, j // 2, k, j % 2, start), i)
-                write(job, <char*>buffers[0], i, neumaier_sum(&terms[0], 2 * tasks, 1))
-            stage_line(&job.entries, job.operands, k, start, count, <char*>buffers[0],
-                       <char*>buffers[1])
+        if not job.summed_across >> k & 1:
+            continue
+        totals, lost = column_sums(job, 0, k, False, 0), column_sums(job, 0, k, True, 0)
+        for line in range(2, 2 * tasks):
+            carry[<int>job.precision](column_sums(job, line // 2, k, line % 2, 0), totals, lost, n)
+        carry[<int>job.precision](lost, totals, lost, n)
+        for start in range(0, n, 256):
+            stage_line(&job.entries, job.operands, k, start, min(n - start, 256),
+                       column_sums(job, 0, k, False, start), <char*>&scratch[0])
 
 
 cdef void sweep_part(
@@ -186,14 +186,14 @@ cdef void sweep_part(
     tile.entries, tile.streaming = end - start, streaming
     for k in range(<int>VIEWS):
         tile.views[k].data += start * tile.views[k].stride
-    job.kernel(state, &tile, SWEEP + number)
+    job.kernel(state, &tile, SWEEP << 2 * number)
 
 
 cdef void sweep(const RowJob* job, const Tile* tile, char* state, int number) noexcept nogil:
     cdef Py_ssize_t head, end
     if not (job.plan.streaming and number == job.description.passes - 1
             and tile.entries > 4 * MAX_LANES):
-        job.kernel(state, tile, SWEEP + number)
+        job.kernel(state, tile, SWEEP << 2 * number)
         return
     # The tile is one row. Its ends share cache lines with others, so they go through the cache.
     head = -<size_t>tile.views[<int>FIRST_OUTPUT].data % 64 // item_bytes(job.precision)
@@ -213,7 +213,7 @@ cdef void run_whole(Block* block) noexcept nogil:
     if job.plan.streaming:
         for k in range(job.description.passes):
             sweep(job, &block.tile, state, k)
-            job.kernel(state, &block.tile, FINALIZE + k)
+            job.kernel(state, &block.tile, FINALIZE << 2 * k)
     else:
         run_passes(job, state, &block.tile)
     finish_tile(block, &block.tile, block.workspace.buffers, job.present)
@@ -231,7 +231,7 @@ cdef void sweep_piece(void* argument, Py_ssize_t piece, int worker) noexcept nog
     cdef Tile tile = block.tile
     cdef unsigned mode = enter_mode(job.flush), gathered = effects.maxima | effects.sums
     cdef unsigned reads = effects.reads
-    cdef double* partials = own.partials + piece * count_bits(gathered) * tile.rows
+    cdef double* partials = block.partials + piece * count_bits(gathered) * tile.rows
     cdef Py_ssize_t row
     cdef int k
     if job.threads_per_block > 1:
@@ -258,7 +258,7 @@ cdef void merge_pieces(const Block* block) noexcept nogil:
     cdef const RowJob* job = block.job
     cdef const Effects* effects = &job.description.effects[block.number]
     cdef unsigned gathered = effects.maxima | effects.sums
-    cdef const double* partials = block.workspace.partials
+    cdef const double* partials = block.partials
     cdef Py_ssize_t stride = count_bits(gathered) * block.tile.rows, row, piece
     cdef double merged
     cdef int k
@@ -280,7 +280,7 @@ cdef void run_in_pieces(Block* block) noexcept nogil:
         run_tasks(sweep_piece, block, job.plan.pieces, job.threads_per_block,
                   block.tile.rows * job.entries.size)
         merge_pieces(block)
-        job.kernel(block.workspace.state, &block.tile, FINALIZE + block.number)
+        job.kernel(block.workspace.state, &block.tile, FINALIZE << 2 * block.number)
 
 
 cdef inline void find_block(Block* block, Py_ssize_t index) noexcept nogil:
@@ -302,6 +302,7 @@ cdef void run_blocks(void* argument, Py_ssize_t task, int worker) noexcept nogil
     cdef Block block
     block.job, block.task = job, task
     block.workspace = lay_out(job, job.workspaces + worker * job.workspace_bytes)
+    block.partials = <double*>(job.partials + worker * partials_bytes(job))
     new_tile(job, &block.tile, job.entries.size)
     for index in range(first, min(first + job.plan.blocks_per_task, job.plan.blocks)):
         find_block(&block, index)
@@ -335,16 +336,19 @@ cdef int run_strided_rows(
 
     cdef char[<int>ON_THE_STACK] stack
     job.column_sums = &stack[0]
-    job.workspace_bytes = workspace_bytes(job, &stack[0])
+    job.workspace_bytes = lay_out(job, &stack[0]).end - &stack[0]
     cdef Py_ssize_t cleared = (threads * job.workspace_bytes
                                + (column_sums(job, tasks, 0, False, 0) - job.column_sums))
-    cdef Py_ssize_t size = 64 + cleared + tasks * sizeof(double)
+    cdef Py_ssize_t size = 64 + cleared + tasks * sizeof(double) + (
+        (1 if by_piece else threads) * partials_bytes(job)
+    )
     cdef char* memory = &stack[0] if size <= ON_THE_STACK else <char*>malloc(size)
     if not memory:
         raise MemoryError()
     job.workspaces = <char*>((<size_t>memory + 63) // 64 * 64)
     job.column_sums = job.workspaces + threads * job.workspace_bytes
     job.totals = <double*>(job.workspaces + cleared) if total else NULL
+    job.partials = job.workspaces + cleared + tasks * sizeof(double)
     if job.summed_across:
         memset(job.workspaces, 0, cleared)
 

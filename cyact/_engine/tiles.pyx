@@ -144,6 +144,7 @@ cdef void mask(
     cdef Tile masking = tile[0]
     masking.views[0], masking.views[1] = tile.views[k], buffered(job, tile, buffers, MASK)
     masking.views[<int>FIRST_OUTPUT], masking.parameters = target, &absent[0]
+    masking.capacity = 0  # It has no state, so any memory will do for that.
     absent[0] = job.description.absent[k]
     apply_mask[<int>job.precision](buffers, &masking, SWEEP)
 
@@ -153,7 +154,6 @@ cdef void load_tile(
 ) noexcept nogil:
     # The tile's rows, first_entry and entries are set. Reads the inputs whose bits are in `reads`.
     cdef bint masked = job.present >> MASK
-    cdef bint looks_ahead = job.plan.blocks * job.plan.pieces > 1 and not job.plan.lag
     cdef int k
     if masked:
         stage(job, tile, MASK, first_row, buffered(job, tile, buffers, MASK), buffers)
@@ -162,7 +162,7 @@ cdef void load_tile(
         if not job.present >> k & 1:
             tile.views[k] = tile.views[0]
             continue
-        if looks_ahead and not (k >= FIRST_OUTPUT and job.plan.streaming):
+        if tile.looks_ahead and not (k >= FIRST_OUTPUT and job.plan.streaming):
             tile.upcoming[k] = upcoming(job, tile, k, first_row)
         if lies_ready(job, tile, k):
             tile.views[k] = stored(job, k, first_row, tile.first_entry)

@@ -63,7 +63,6 @@ cdef struct Effects:  # What a pass touches, as one bit for each view or field.
     unsigned writes
     unsigned maxima  # Fields that become the largest of the row's terms...
     unsigned sums  # ...or their sum. The states of a row's pieces merge in the same way.
-    bint finalizes
     bint may_stream
 
 
@@ -87,12 +86,13 @@ cdef struct Tile:
     bint horizontal
     bint has_ring  # KEPT has only `lag` rows, which are used in turn.
     bint whole  # It is not a piece of its rows.
+    bint looks_ahead  # `upcoming` is set, and worth prefetching.
     bint streaming  # The outputs are aligned to 16 bytes, and may skip the cache.
     Py_ssize_t first_row
     Py_ssize_t rows  # Where the rows end.
     Py_ssize_t first_entry  # Where the views start, in the whole row.
     Py_ssize_t entries
-    Py_ssize_t band  # A vertical pass does this many entries of every row before it goes on.
+    Py_ssize_t band  # A vertical pass takes rows up to this long whole, and others in turns.
     Py_ssize_t lag  # In a pipeline, how far each pass is behind the one before.
     Py_ssize_t capacity  # The length of a field.
     const int64_t* indices  # One for each row, or NULL. Another thread may change them.
@@ -100,12 +100,13 @@ cdef struct Tile:
     const double* table  # Any parameter that is an array.
 
 
-cdef enum Stage:  # What a call of a row kernel does.
-    SWEEP  # Plus a pass's number: that pass over the tile.
-    FINALIZE = SWEEP + MAX_PASSES  # Plus a pass's number: what follows it, on the state alone.
+cdef enum:  # The stages that a call of a row kernel does, in this order.
+    SWEEP = 1  # A pass over the tile. Both of these are shifted left by twice the pass's number.
+    FINALIZE = 2  # What follows it, on the state alone.
+    ALL_PASSES = 63
     # All passes in one loop, on horizontal rows. The first pass does the tile's rows, and each
     # other one lags. Those that it leaves out at the start must have been done.
-    PIPELINE = FINALIZE + MAX_PASSES
-    DESCRIBE  # `state` is a Description to fill in. Only `present` and `parameters` are read.
+    PIPELINE = 64
+    DESCRIBE = 128  # `state` is a Description to fill in. Only `present` and `parameters` are read.
 
 ctypedef void (*RowKernel)(void* state, const Tile* tile, int stage) noexcept nogil

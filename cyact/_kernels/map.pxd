@@ -2,7 +2,7 @@
 # The loop of every element-wise kernel. It is inlined around a formula, which is called through a
 # pointer that the compiler knows.
 
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from cyact._kernels.interface cimport MAX_ARRAYS, MAX_PARAMETERS
 from cyact._math.arithmetic cimport is_below
@@ -41,31 +41,45 @@ cdef inline void evaluate(
         (<Formula64>map.formula)(&inputs[0], outputs, parameters)
 
 
-cdef inline void store_four(
-    char* target, real a, real b, real c, real d, bint streaming
+cdef inline void evaluate_four(
+    Map map, char** arrays, Py_ssize_t at, const double* parameters, real* outputs
 ) noexcept nogil:
+    # Each vector has room for two outputs.
+    cdef Py_ssize_t count = lanes(zero_of(outputs))
+    evaluate(map, arrays, at, count, parameters, outputs)
+    evaluate(map, arrays, at + sizeof(real), count, parameters, outputs + 2)
+    evaluate(map, arrays, at + 2 * sizeof(real), count, parameters, outputs + 4)
+    evaluate(map, arrays, at + 3 * sizeof(real), count, parameters, outputs + 6)
+
+
+cdef inline real64 sum_of_four(const real* outputs) noexcept nogil:
+    return ((widened_sum(outputs[0]) + widened_sum(outputs[2]))
+            + (widened_sum(outputs[4]) + widened_sum(outputs[6])))
+
+
+cdef inline void store_turn(
+    char* target, const real* outputs, int vectors, bint streaming
+) noexcept nogil:
+    cdef int k
     if streaming:
-        stream(target, a)
-        stream(target + sizeof(real), b)
-        stream(target + 2 * sizeof(real), c)
-        stream(target + 3 * sizeof(real), d)
+        for k in range(vectors):
+            stream(target + k * sizeof(real), outputs[2 * k])
     else:
-        store(target, a)
-        store(target + sizeof(real), b)
-        store(target + 2 * sizeof(real), c)
-        store(target + 3 * sizeof(real), d)
+        for k in range(vectors):
+            store(target + k * sizeof(real), outputs[2 * k])
 
 
 cdef inline double map_vectors(
     Map map, real** given, Py_ssize_t n, const double* given_parameters, bint streaming
 ) noexcept nogil:
-    # An ElementLoop. It computes four vectors before it stores any, so that the compiler can
-    # interleave them and hide their latency. Sums are in double precision.
+    # An ElementLoop. It computes a turn of several vectors before it stores any, so that the
+    # compiler can interleave them and hide their latency. Sums are in double precision.
     cdef real like = zero_of(given[0])
     cdef Py_ssize_t width = sizeof(real), size = n * item_size(like), at = 0, count, line
     cdef char* arrays[<int>MAX_ARRAYS]  # Copies, which the compiler knows no store will change.
     cdef double[<int>MAX_PARAMETERS] parameters
-    cdef real[2] a, b, c, d
+    cdef int turn = 8 if sizeof(real) == 16 else 4
+    cdef real[16] a
     cdef real64 total = widened_sum(like)
     cdef int k
     for k in range(map.inputs + map.outputs):
@@ -74,23 +88,21 @@ cdef inline double map_vectors(
         parameters[k] = given_parameters[k]
     cdef bint summed = map.may_sum and not arrays[map.inputs]
 
-    while at + 4 * width <= size:
-        evaluate(map, arrays, at, lanes(like), &parameters[0], &a[0])
-        evaluate(map, arrays, at + width, lanes(like), &parameters[0], &b[0])
-        evaluate(map, arrays, at + 2 * width, lanes(like), &parameters[0], &c[0])
-        evaluate(map, arrays, at + 3 * width, lanes(like), &parameters[0], &d[0])
+    while at + turn * width <= size:
+        evaluate_four(map, arrays, at, &parameters[0], &a[0])
+        if turn == 8:
+            evaluate_four(map, arrays, at + 4 * width, &parameters[0], &a[8])
         if summed:
-            total += ((widened_sum(a[0]) + widened_sum(b[0]))
-                      + (widened_sum(c[0]) + widened_sum(d[0])))
+            total += sum_of_four(&a[0]) + sum_of_four(&a[8]) if turn == 8 else sum_of_four(&a[0])
         else:
-            store_four(arrays[map.inputs] + at, a[0], b[0], c[0], d[0], streaming)
+            store_turn(arrays[map.inputs] + at, &a[0], turn, streaming)
         if map.outputs == 2:
-            store_four(arrays[map.inputs + 1] + at, a[1], b[1], c[1], d[1], streaming)
+            store_turn(arrays[map.inputs + 1] + at, &a[1], turn, streaming)
         if streaming:  # Streamed stores hold up the CPU's own prefetching.
             for k in range(map.inputs):
-                for line in range((4 * width + 63) // 64):
+                for line in range((turn * width + 63) // 64):
                     prefetch(arrays[k] + at + 4096 + 64 * line)
-        at += 4 * width
+        at += turn * width
 
     while at < size:
         count = <size_t>(size - at) // item_size(like)
@@ -131,18 +143,31 @@ cdef inline void store_halves(char* target, const real32* outputs, bint brain) n
         store_float16(target + sizeof(real32) // 2, outputs[1])
 
 
+cdef inline void copy_turn(char* target, const char* source, Py_ssize_t size) noexcept nogil:
+    # Two vectors, or `size` bytes if that is less. A copy of a known length is no call.
+    if size >= <Py_ssize_t>(2 * sizeof(real32)):
+        memcpy(target, source, 2 * sizeof(real32))
+    else:
+        memcpy(target, source, size)
+
+
 cdef inline double map_halves(
     Map map, void** given, Py_ssize_t n, const double* parameters, bint brain
 ) noexcept nogil:
-    # An ElementLoop with one output, on half types. A last, short turn goes through buffers.
-    cdef Py_ssize_t width = sizeof(real32), at = 0, left = 0
-    cdef Py_ssize_t end = 2 * n & -2 * width
+    # An ElementLoop with one output, on half types. If a turn is left unfilled, a whole one at the
+    # end goes through buffers. It is read first, since the output may be an input.
+    cdef Py_ssize_t width = sizeof(real32), size = 2 * n, at = 0, end = size & -2 * width
+    cdef Py_ssize_t last = max(size - 2 * width, 0)
+    cdef bint is_due = end < size, is_buffered = False
     cdef char* arrays[<int>MAX_ARRAYS]
-    cdef real32[<int>MAX_ARRAYS][2] padded
+    cdef real32[<int>MAX_ARRAYS][2] buffers
     cdef real32[2] a, b
     cdef int k
     for k in range(map.inputs + 1):
         arrays[k] = <char*>given[k]
+    for k in range(map.inputs if is_due else 0):
+        buffers[k][0] = buffers[k][1] = zero_of(&a[0])
+        copy_turn(<char*>buffers[k], arrays[k] + last, size)
     while True:
         while at < end:
             evaluate_halves(map, arrays, at, parameters, brain, &a[0])
@@ -150,12 +175,10 @@ cdef inline double map_halves(
             store_halves(arrays[map.inputs] + at, &a[0], brain)
             store_halves(arrays[map.inputs] + at + width, &b[0], brain)
             at += 2 * width
-        if left:
-            memcpy(<char*>given[map.inputs] + 2 * n - left, arrays[map.inputs], left)
-        if left or end == 2 * n:
+        if is_buffered:
+            copy_turn(<char*>given[map.inputs] + last, arrays[map.inputs], size)
+        if is_buffered or not is_due:
             return 0
-        left = 2 * n - end
-        for k in range(map.inputs):
-            memset(padded[k], 0, 2 * width)
-            arrays[k] = <char*>memcpy(padded[k], arrays[k] + end, left)
-        arrays[map.inputs], at, end = <char*>padded[map.inputs], 0, 2 * width
+        for k in range(map.inputs + 1):
+            arrays[k] = <char*>buffers[k]
+        is_buffered, at, end = True, 0, 2 * width

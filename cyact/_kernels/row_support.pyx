@@ -2,9 +2,9 @@
 
 from cyact._kernels.interface cimport FIRST_OUTPUT, Tile
 from cyact._kernels.rows cimport new_pass, no_pass, run_passes
-from cyact._math.arithmetic cimport equals
+from cyact._math.arithmetic cimport equals, is_finite
 from cyact._simd.memory cimport item_size, zero_of
-from cyact._simd.primitives cimport constant, load, real, real32, real64, select, store
+from cyact._simd.primitives cimport constant, load, real, real32, real64, select, store, zero_unless
 
 
 cdef inline void replace_absent(
@@ -26,7 +26,8 @@ cdef void carry(real* terms, char* totals, char* lost, Py_ssize_t n) noexcept no
     while at < n * item_size(zero):
         term, before = load(zero, <char*>terms + at), load(zero, totals + at)
         after = before + term
-        store(lost + at, load(zero, lost + at) + (term - (after - before)))
+        term = zero_unless(is_finite(after), term - (after - before))
+        store(lost + at, load(zero, lost + at) + term)
         store(totals + at, after)
         store(<char*>terms + at, zero)
         at += sizeof(real)

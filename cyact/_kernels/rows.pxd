@@ -10,17 +10,17 @@
 from libc.math cimport INFINITY
 
 from cyact._kernels.interface cimport (
-    DESCRIBE, FIELDS, FINALIZE, FIRST_FIELD, FIRST_OUTPUT, KEPT, MAX_LANES, MAX_ROW_PARAMETERS,
-    PIPELINE, STATE_FIELDS, SWEEP, VIEWS, Description, Effects, RowKernel, Tile, View2D,
+    DESCRIBE, FIELDS, FINALIZE, FIRST_OUTPUT, KEPT, MAX_LANES, MAX_ROW_PARAMETERS,
+    PIPELINE, SWEEP, VIEWS, Description, Effects, RowKernel, Tile, View2D,
 )
 from cyact._math.arithmetic cimport equals, is_below, is_finite, plus
 from cyact._simd.folding cimport fold
 from cyact._simd.memory cimport (
-    get_number, item_size, lanes, load_up_to, prefetch, prefetch_near, store_up_to, zero_of,
+    get_number, item_size, lanes, load_up_to, prefetch, store_up_to, zero_of,
 )
 from cyact._simd.primitives cimport (
-    any_nonzero, constant, lane_numbers, load, load_one, mask, maximum, minimum, real,
-    real32, real64, select, store, stream, zero_unless,
+    HAS_MASKED_STORE, any_nonzero, constant, lane_numbers, load, load_one, mask, maximum, minimum,
+    real, real32, real64, select, store, stream, zero_unless,
 )
 
 cdef enum:
@@ -87,9 +87,8 @@ cdef enum:
     REGISTERS = 4 * FIELDS
 
 cdef enum:
-    UNFOLDED = 6 * MAX_LANES  # Vectors, for a pass that gathers at most 6 fields.
-    INPUT_AHEAD = 1024  # How far a pipeline prefetches, in bytes.
-    OUTPUT_AHEAD = 4096
+    MAX_GATHERED = 6  # Fields, in all of a kernel's passes.
+    OUTPUT_AHEAD = 4096  # How far a pipeline prefetches, in bytes.
 
 
 cdef struct Strip:
@@ -97,7 +96,6 @@ cdef struct Strip:
     const double* parameters
     bint horizontal
     bint pipelined
-    bint leads  # Its pass is the first in a pipeline, and so meets the inputs in memory.
     Py_ssize_t row
     Py_ssize_t turn  # Its row of KEPT.
     char* data[<int>VIEWS]  # The strip's start.
@@ -130,7 +128,7 @@ cdef inline Strip new_strip(
 ) noexcept nogil:
     cdef Strip strip
     strip.tile, strip.parameters, strip.horizontal = tile, parameters, horizontal
-    strip.pipelined = strip.leads = False
+    strip.pipelined = False
     move_to(&strip, row, like)
     return strip
 
@@ -147,6 +145,13 @@ cdef inline unsigned compensated(Pass p) noexcept nogil:
 
 cdef inline unsigned all_sums(Pass p) noexcept nogil:
     return compensated(p) | p.picks | p.sums_excluding_max << 1
+
+
+cdef inline int unfolded_vectors(Pass p) noexcept nogil:
+    cdef int count = 0, k
+    for k in range(<int>FIELDS):
+        count += (p.maxima | all_sums(p)) >> k & 1
+    return count * MAX_LANES
 
 
 cdef inline void open_strip(
@@ -228,27 +233,25 @@ cdef inline void fold_rows(
             unfolded += MAX_LANES
 
 
-cdef inline void fetch_ahead(Pass p, const Strip* strip, real like, Py_ssize_t at) noexcept nogil:
-    # Four vectors' worth of what comes next: in a pipeline the bytes that follow, or else a tile.
+cdef inline void fetch_ahead(
+    Pass p, const Strip* strip, real like, Py_ssize_t at, Py_ssize_t vectors
+) noexcept nogil:
+    # As much of the next tile as these steps cover. In a pipeline, the CPU finds the inputs itself.
     cdef Py_ssize_t step = 64 // item_size(like) if strip.horizontal else 1, line
+    cdef Py_ssize_t lines = (vectors * sizeof(real) + 63) // 64 if strip.horizontal else vectors
     cdef View2D view
     cdef int k
-    if strip.leads:
-        for k in range(<int>FIRST_OUTPUT):
-            for line in range(<Py_ssize_t>sizeof(real) // 16 if p.reads >> k & 1 else 0):
-                prefetch_near(address(like, strip, k, at) + INPUT_AHEAD + 64 * line)
-    if strip.pipelined and p.prefetches:
-        for line in range(<Py_ssize_t>sizeof(real) // 16):
+    if strip.pipelined and p.prefetches and vectors > 1:
+        for line in range(0, lines, 2):  # The CPU fetches them in pairs.
             prefetch(address(like, strip, FIRST_OUTPUT, at) + OUTPUT_AHEAD + 64 * line)
-    if strip.pipelined or not p.prefetches:
+    if strip.pipelined or not (p.prefetches and strip.tile.looks_ahead):
         return
     if not strip.horizontal and strip.row * item_size(like) & 63:  # Once for each cache line.
         return
     for k in range(<int>KEPT):
         view = strip.tile.upcoming[k]
-        if (p.reads | 1 << FIRST_OUTPUT) >> k & 1:
-            for line in range(<Py_ssize_t>sizeof(real) // 16 if strip.horizontal else 4):
-                prefetch(view.data + strip.row * view.row_stride + (at + line * step) * view.stride)
+        for line in range(lines if (p.reads | 1 << FIRST_OUTPUT) >> k & 1 else 0):
+            prefetch(view.data + strip.row * view.row_stride + (at + line * step) * view.stride)
 
 
 cdef inline void take_step(
@@ -293,15 +296,19 @@ cdef inline void store_step(
 
 
 cdef inline void one_step(
-    Pass p, const Strip* strip, Py_ssize_t at, Py_ssize_t count, real* registers
+    Pass p, const Strip* strip, Py_ssize_t at, Py_ssize_t count, real* registers, real* held
 ) noexcept nogil:
-    cdef real[<int>VIEWS + 1] entry
+    # If `held` is not NULL, the results are left there, for the caller to store.
+    cdef real[<int>VIEWS + 1] own
+    cdef real* entry = held if held else &own[0]
     cdef real[<int>FIELDS] term
     cdef int k
     if not p.step:
         return
-    take_step(p, strip, at, count, registers, &entry[0], &term[0])
-    store_step(p, strip, at, count, &entry[0])
+    fetch_ahead(p, strip, zero_of(registers), at, 1)
+    take_step(p, strip, at, count, registers, entry, &term[0])
+    if not held:
+        store_step(p, strip, at, count, entry)
     for k in range(<int>FIELDS):
         if p.maxima >> k & 1:
             registers[PENDING + k] = maximum(registers[PENDING + k], term[k])
@@ -320,7 +327,7 @@ cdef inline void four_steps(
     if not p.step:
         return
     add_pending(p, registers)
-    fetch_ahead(p, strip, zero_of(registers), at)
+    fetch_ahead(p, strip, zero_of(registers), at, 4)
     take_step(p, strip, at, count, registers, &entries[0][0], &a[0])
     take_step(p, strip, at + step, count, registers, &entries[1][0], &b[0])
     take_step(p, strip, at + 2 * step, count, registers, &entries[2][0], &c[0])
@@ -348,26 +355,36 @@ cdef inline void sweep_row(
     # What does not fill four vectors is taken at the start.
     cdef Py_ssize_t width = lanes(zero_of(state)), end = strips.tile.entries, at = end & width - 1
     cdef real[3][<int>REGISTERS] registers
+    cdef real[3][<int>VIEWS + 1] heads
+    cdef int k
+    for k in range(<int>VIEWS):  # Or GCC warns that they may be unset.
+        heads[0][k] = heads[1][k] = heads[2][k] = zero_of(state)
     open_strip(a, strips, state, &registers[0][0], False)
     open_strip(b, strips + 1, state, &registers[1][0], False)
     open_strip(c, strips + 2, state, &registers[2][0], False)
     if at:
-        one_step(c, strips + 2, 0, at, &registers[2][0])
-        one_step(a, strips, 0, at, &registers[0][0])
-        one_step(b, strips + 1, 0, at, &registers[1][0])
+        one_step(c, strips + 2, 0, at, &registers[2][0], &heads[2][0] if HAS_MASKED_STORE else NULL)
+        one_step(a, strips, 0, at, &registers[0][0], &heads[0][0] if HAS_MASKED_STORE else NULL)
+        one_step(b, strips + 1, 0, at, &registers[1][0], &heads[1][0] if HAS_MASKED_STORE else NULL)
     while at < end & 4 * width - 1:
-        one_step(c, strips + 2, at, width, &registers[2][0])
-        one_step(a, strips, at, width, &registers[0][0])
-        one_step(b, strips + 1, at, width, &registers[1][0])
+        one_step(c, strips + 2, at, width, &registers[2][0], NULL)
+        one_step(a, strips, at, width, &registers[0][0], NULL)
+        one_step(b, strips + 1, at, width, &registers[1][0], NULL)
         at += width
     while at < end:
         four_steps(c, strips + 2, at, &registers[2][0])
         four_steps(a, strips, at, &registers[0][0])
         four_steps(b, strips + 1, at, &registers[1][0])
         at += 4 * width
+    # In place, a load would wait for a masked store that spans it. So that store comes last.
+    if HAS_MASKED_STORE and end & width - 1:
+        store_step(c, strips + 2, 0, end & width - 1, &heads[2][0])
+        store_step(a, strips, 0, end & width - 1, &heads[0][0])
+        store_step(b, strips + 1, 0, end & width - 1, &heads[1][0])
     close_strip(a, strips, state, &registers[0][0], unfolded)
-    close_strip(b, strips + 1, state, &registers[1][0], unfolded + UNFOLDED)
-    close_strip(c, strips + 2, state, &registers[2][0], unfolded + 2 * UNFOLDED)
+    close_strip(b, strips + 1, state, &registers[1][0], unfolded + unfolded_vectors(a))
+    close_strip(c, strips + 2, state, &registers[2][0],
+                unfolded + unfolded_vectors(a) + unfolded_vectors(b))
 
 
 cdef inline void call(
@@ -383,7 +400,8 @@ cdef inline void sweep_rows(
 ) noexcept nogil:
     # One pass, or a pipeline of them with what follows each. Rows go in batches, whose lanes are
     # folded together.
-    cdef real[3 * <int>UNFOLDED] unfolded
+    cdef real[<int>MAX_GATHERED * <int>MAX_LANES] unfolded
+    cdef int second = unfolded_vectors(a), third = second + unfolded_vectors(b)
     cdef real like = zero_of(state)
     cdef bint pipelined = b.step != NULL
     cdef Py_ssize_t lag = tile.lag, start = tile.first_row, end, slot
@@ -391,7 +409,7 @@ cdef inline void sweep_rows(
     strips[0] = new_strip(tile, parameters, True, start, like)
     strips[1] = new_strip(tile, parameters, True, start - lag if b.step else start, like)
     strips[2] = new_strip(tile, parameters, True, start - 2 * lag if c.step else start, like)
-    strips[0].leads = strips[0].pipelined = strips[1].pipelined = strips[2].pipelined = pipelined
+    strips[0].pipelined = strips[1].pipelined = strips[2].pipelined = pipelined
     while start < tile.rows:
         end = min(start + (min(lag, lanes(like)) if pipelined else lanes(like)), tile.rows)
         call(a.before_step, state, shared, start, end)
@@ -403,9 +421,9 @@ cdef inline void sweep_rows(
             move_on(&strips[1], like)
             move_on(&strips[2], like)
         end_batch(a, state, shared, tile, parameters, &unfolded[0], start, end, pipelined)
-        end_batch(b, state, shared, tile, parameters, &unfolded[UNFOLDED], start - lag,
+        end_batch(b, state, shared, tile, parameters, &unfolded[second], start - lag,
                   end - lag, True)
-        end_batch(c, state, shared, tile, parameters, &unfolded[2 * UNFOLDED], start - 2 * lag,
+        end_batch(c, state, shared, tile, parameters, &unfolded[third], start - 2 * lag,
                   end - 2 * lag, True)
         start = end
 
@@ -433,7 +451,7 @@ cdef inline void sweep_vertically(
     while strip.row < tile.rows:
         open_strip(p, &strip, state, &registers[0], False)
         for at in range(first & 3):
-            one_step(p, &strip, at, width, &registers[0])
+            one_step(p, &strip, at, width, &registers[0], NULL)
         for at in range(first & 3, first, 4):
             four_steps(p, &strip, at, &registers[0])
         if first == entries:
@@ -491,9 +509,17 @@ cdef inline void finalize(
     call(p.after_finalize, state, shared, first, end)
 
 
+cdef inline void run_pass(
+    Pass p, real* state, const Tile* shared, const Tile* tile, int stage, const double* parameters
+) noexcept nogil:
+    if p.step and stage & SWEEP:
+        sweep(p, state, shared, tile, parameters)
+    if p.step and stage & FINALIZE:
+        finalize(p, state, shared, tile, parameters, tile.first_row, tile.rows)
+
+
 cdef inline Effects effects_of(Pass p) noexcept nogil:
-    return Effects(p.reads, p.writes, p.maxima, all_sums(p),
-                   p.finalize != NULL, p.may_stream)
+    return Effects(p.reads, p.writes, p.maxima, all_sums(p), p.may_stream)
 
 
 cdef inline void describe(Pass a, Pass b, Pass c, Description* description) noexcept nogil:
@@ -519,48 +545,32 @@ cdef inline void run_passes(
     cdef int k
     for k in range(<int>MAX_ROW_PARAMETERS):
         parameters[k] = given[k]
-    if stage == SWEEP:
-        sweep(a, state, shared, &tile, &parameters[0])
-    elif stage == SWEEP + 1 and b.step:
-        sweep(b, state, shared, &tile, &parameters[0])
-    elif stage == SWEEP + 2 and c.step:
-        sweep(c, state, shared, &tile, &parameters[0])
-    elif stage == FINALIZE:
-        finalize(a, state, shared, &tile, &parameters[0], tile.first_row, tile.rows)
-    elif stage == FINALIZE + 1:
-        finalize(b, state, shared, &tile, &parameters[0], tile.first_row, tile.rows)
-    elif stage == FINALIZE + 2:
-        finalize(c, state, shared, &tile, &parameters[0], tile.first_row, tile.rows)
-    elif stage == PIPELINE and b.step and not a.keeps_alone:
+    if stage == PIPELINE and b.step and not a.keeps_alone:
         sweep_rows(a, b, c, state, shared, &tile, &parameters[0])
+        return
+    run_pass(a, state, shared, &tile, stage, &parameters[0])
+    run_pass(b, state, shared, &tile, stage >> 2, &parameters[0])
+    run_pass(c, state, shared, &tile, stage >> 4, &parameters[0])
 
 
 cdef inline void repeat_carefully(
     RowKernel kernel, real* state, const Tile* tile, Py_ssize_t start, Py_ssize_t end, int flag
 ) noexcept nogil:
-    # For a kernel whose first pass on whole rows takes a shortcut. Where it has set the field
-    # `flag` to anything but 0, the rows are given to the kernel again, as a piece.
-    cdef real like = zero_of(state)
-    cdef Py_ssize_t count = 1 if tile.horizontal else lanes(like), first
-    cdef real[<int>STATE_FIELDS] own
+    # For a kernel whose first pass on whole rows takes a shortcut. From where it has set the field
+    # `flag` to anything but 0, the rows are given to the kernel again, as a piece. On the others
+    # the two ways must agree to the bit.
+    cdef real like = zero_of(state), flags
     cdef Tile piece
-    cdef int k
     while start < end:
-        if not any_nonzero(load(like, field(state, tile, flag, start))):
-            start += lanes(like)
-            continue
-        if get_number(like, field(state, tile, flag, start)) == 0:
-            start += 1
-            continue
-        first, piece = start & -count, tile[0]
-        piece.whole, piece.first_row, piece.rows, piece.capacity = False, 0, count, lanes(like)
-        for k in range(<int>FIRST_OUTPUT):
-            piece.views[k].data += first * piece.views[k].row_stride
-        kernel(&own[0], &piece, SWEEP)
-        kernel(&own[0], &piece, FINALIZE)
-        for k in range(<int>FIRST_FIELD, <int>FIELDS):
-            store_up_to(field(state, tile, k, first), own[k], count)
-        start = first + count
+        flags = load(like, field(state, tile, flag, start))
+        if any_nonzero(zero_unless(is_below(lane_numbers(like), end - start), flags)):
+            while tile.horizontal and get_number(like, field(state, tile, flag, start)) == 0:
+                start += 1
+            piece = tile[0]
+            piece.whole, piece.first_row, piece.rows = False, start, end
+            kernel(state, &piece, SWEEP | FINALIZE)
+            return
+        start += lanes(like)
 
 
 cdef inline void run_with_shortcut(
@@ -568,9 +578,12 @@ cdef inline void run_with_shortcut(
     const double* parameters,
 ) noexcept nogil:
     # Short rows need care so often that they get it at once. The Description is the careful one's.
-    if (stage == SWEEP or stage == FINALIZE) and not (tile.whole and tile.entries >= 8):
-        run_passes(careful, no_pass(), no_pass(), state, tile, stage, parameters)
-    elif stage == DESCRIBE:
+    if stage == DESCRIBE:
         describe(careful, second, no_pass(), <Description*>state)
-    else:
+        return
+    if stage & (SWEEP | FINALIZE) and not (tile.whole and tile.entries >= 8):
+        run_passes(careful, no_pass(), no_pass(), state, tile, stage & (SWEEP | FINALIZE),
+                   parameters)
+        stage &= ~(SWEEP | FINALIZE)
+    if stage:
         run_passes(plain, second, no_pass(), state, tile, stage, parameters)

@@ -39,6 +39,12 @@ cdef enum:  # The steps' parameters, after GRADIENT_SCALE.
     HAS_CLASS_WEIGHTS
 
 
+cdef enum:  # How the targets are given. The first two are the common cases of the last.
+    AS_THEY_ARE
+    SMOOTHED_LABELS
+    ANY_WAY
+
+
 cdef void place_labels(
     real* state, const Tile* tile, Py_ssize_t start, Py_ssize_t end
 ) noexcept nogil:
@@ -61,6 +67,12 @@ cdef inline void prepare_target(real* entry, const real* row, const double* p) n
                      * select(equals(one, p[HAS_CLASS_WEIGHTS]), entry[CLASS_WEIGHTS], one))
 
 
+cdef inline void smooth_label(real* entry, const real* row, const double* p) noexcept nogil:
+    entry[TARGET] = select(equal(entry[POSITION], row[LABEL_POSITION]),
+                           constant(entry[X], p[TARGET_SCALE] + p[TARGET_FLOOR]),
+                           constant(entry[X], p[TARGET_FLOOR]))
+
+
 cdef inline void add_up(
     real* entry, const real* row, real* term, const double* p
 ) noexcept nogil:
@@ -74,6 +86,13 @@ cdef inline void prepare_and_add_up(
     real* entry, const real* row, real* term, const double* p
 ) noexcept nogil:
     prepare_target(entry, row, p)
+    add_up(entry, row, term, p)
+
+
+cdef inline void smooth_and_add_up(
+    real* entry, const real* row, real* term, const double* p
+) noexcept nogil:
+    smooth_label(entry, row, p)
     add_up(entry, row, term, p)
 
 
@@ -103,10 +122,18 @@ cdef inline void prepare_and_subtract(
     subtract(entry, row, term, p)
 
 
-cdef inline void run(
-    unsigned outputs, bint prepares, real* state, const Tile* tile, int stage, const double* p
+cdef inline void smooth_and_subtract(
+    real* entry, const real* row, real* term, const double* p
 ) noexcept nogil:
-    cdef unsigned targets = 1 << TARGET | prepares << CLASS_WEIGHTS
+    smooth_label(entry, row, p)
+    subtract(entry, row, term, p)
+
+
+cdef inline void run(
+    unsigned outputs, int given, real* state, const Tile* tile, int stage, const double* p
+) noexcept nogil:
+    cdef unsigned targets = (given != SMOOTHED_LABELS) << TARGET
+    targets |= (given == ANY_WAY) << CLASS_WEIGHTS
     cdef Pass second = new_pass(<void*>add_up[real], 1 << X | targets, 1 << KEPT if outputs else 0)
     second.sums_excluding_max, second.prefetches = 1 << SUM, True
     second.sums = 1 << COST | 1 << MASS | (1 << MASS_OFF_MAX if outputs else 0)
@@ -115,8 +142,11 @@ cdef inline void run(
     if outputs:
         second.sets |= 1 << SCALE | 1 << INVERSE | 1 << COMPLEMENT | 1 << MAX_GRADIENT
     cdef Pass third = new_pass(<void*>subtract[real], 1 << KEPT | targets, outputs)
-    if prepares:
+    if given == SMOOTHED_LABELS:
+        second.step, third.step = <void*>smooth_and_add_up[real], <void*>smooth_and_subtract[real]
+    if given == ANY_WAY:
         second.step, third.step = <void*>prepare_and_add_up[real], <void*>prepare_and_subtract[real]
+    if given != AS_THEY_ARE:
         second.before_step = third.before_step = <Hook>place_labels[real]
     cdef Pass first = max_pass(state)
     first.keeps_alone = True
@@ -124,14 +154,14 @@ cdef inline void run(
 
 
 cdef inline void run_for_outputs(
-    bint prepares, real* state, const Tile* tile, int stage, const double* p
+    int given, real* state, const Tile* tile, int stage, const double* p
 ) noexcept nogil:
-    if tile.present >> HESSIAN & 1:
-        run(1 << RESULT | 1 << HESSIAN, prepares, state, tile, stage, p)
+    if tile.present >> HESSIAN & 1 and given != SMOOTHED_LABELS:
+        run(1 << RESULT | 1 << HESSIAN, given, state, tile, stage, p)
     elif tile.present >> RESULT & 1:
-        run(1 << RESULT, prepares, state, tile, stage, p)
+        run(1 << RESULT, given, state, tile, stage, p)
     else:
-        run(0, prepares, state, tile, stage, p)
+        run(0, given, state, tile, stage, p)
 
 
 cdef void soft_cross_entropy(real* state, const Tile* tile, int stage) noexcept nogil:
@@ -141,10 +171,12 @@ cdef void soft_cross_entropy(real* state, const Tile* tile, int stage) noexcept 
     p[TARGET_SCALE], p[TARGET_FLOOR] = 1 - smoothing, smoothing / max(tile.parameters[CLASSES], 1)
     p[HAS_LABELS] = not tile.present >> TARGET & 1
     p[HAS_CLASS_WEIGHTS] = tile.present >> CLASS_WEIGHTS & 1
-    if smoothing or p[HAS_LABELS] or p[HAS_CLASS_WEIGHTS]:
-        run_for_outputs(True, state, tile, stage, &p[0])
+    if not (smoothing or p[HAS_LABELS] or p[HAS_CLASS_WEIGHTS]):
+        run_for_outputs(AS_THEY_ARE, state, tile, stage, &p[0])
+    elif p[HAS_LABELS] and not (p[HAS_CLASS_WEIGHTS] or tile.present >> HESSIAN & 1):
+        run_for_outputs(SMOOTHED_LABELS, state, tile, stage, &p[0])
     else:
-        run_for_outputs(False, state, tile, stage, &p[0])
+        run_for_outputs(ANY_WAY, state, tile, stage, &p[0])
     if stage == DESCRIBE:
         (<Description*>state).reads_row_input = True
 

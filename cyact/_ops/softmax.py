@@ -31,7 +31,7 @@ def softmax(
     array([0.5, 0.5, 0. ])
     """
     try:
-        return _softmax((x,), axis, where, (temperature,), out)
+        return _softmax(axis, where, out, False, x, temperature)
     except ForeignArray:
         pass
     return unwrapped(softmax, locals())
@@ -52,7 +52,7 @@ def log_softmax(
     array([-1.92874985e-22, -5.00000000e+01])
     """
     try:
-        return _log_softmax((x,), axis, where, (temperature,), out)
+        return _log_softmax(axis, where, out, False, x, temperature)
     except ForeignArray:
         pass
     return unwrapped(log_softmax, locals())
@@ -73,7 +73,7 @@ def logsumexp(
     array([1000.69314718])
     """
     try:
-        return _logsumexp((x,), axis, where, (), out, keepdims)
+        return _logsumexp(axis, where, out, keepdims, x)
     except ForeignArray:
         pass
     return unwrapped(logsumexp, locals())
@@ -94,7 +94,7 @@ def softmax_backward(
     Entries left out get 0, and their `grad` counts for nothing.
     """
     try:
-        return _softmax_backward((y, grad), axis, where, (temperature,), out)
+        return _softmax_backward(axis, where, out, False, y, grad, temperature)
     except ForeignArray:
         pass
     return unwrapped(softmax_backward, locals())
@@ -115,7 +115,7 @@ def log_softmax_backward(
     Entries left out get 0, and their `grad` counts for nothing.
     """
     try:
-        return _log_softmax_backward((y, grad), axis, where, (temperature,), out)
+        return _log_softmax_backward(axis, where, out, False, y, grad, temperature)
     except ForeignArray:
         pass
     return unwrapped(log_softmax_backward, locals())

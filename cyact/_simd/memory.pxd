@@ -13,14 +13,11 @@ cdef extern from *:
     """
     #if defined(__GNUC__) || defined(__clang__)
     #define cyact_prefetch(address) __builtin_prefetch(address, 0, 2)
-    #define cyact_prefetch_near(address) __builtin_prefetch(address, 0, 3)
     #else
     #define cyact_prefetch(address) (void)(address)
-    #define cyact_prefetch_near(address) (void)(address)
     #endif
     """
     void prefetch "cyact_prefetch"(const void* address) noexcept nogil  # To the second cache.
-    void prefetch_near "cyact_prefetch_near"(const void* address) noexcept nogil  # To the first.
 
 
 cdef inline real zero_of(const real* kind) noexcept nogil:
