@@ -31,6 +31,10 @@ GCC_FLAGS = [
     "-fno-tree-loop-distribute-patterns",
     "--param=max-completely-peeled-insns=2000",
 ]
+# clang must unroll every loop over a kernel's fields.
+CLANG_FLAGS = ["-mllvm", "-unroll-threshold=1200"]
+# On x86 it would keep a turn's vectors in the order of the source.
+CLANG_X86_FLAGS = ["-mllvm", "-pre-RA-sched=list-ilp", "-mllvm", "-enable-misched=false"]
 DIRECTIVES = {
     "language_level": 3,
     "cdivision": True,
@@ -147,8 +151,11 @@ def compile_flags(isa: str, compiler: str, platform: str) -> list[str]:
     wide = WIDE_FLAGS.get(isa, [])
     if platform.startswith("macosx"):  # A universal build compiles the same file for Arm too.
         wide = [word for flag in wide for word in ("-Xarch_x86_64", flag)]
-    if compiler == "gcc" and isa in ISAS:
+    if isa in ISAS and compiler == "gcc":
         wide = [*GCC_FLAGS, *wide]
+    elif isa in ISAS:
+        is_x86 = wide or platform.endswith(("x86_64", "amd64"))
+        wide = [*CLANG_FLAGS, *(CLANG_X86_FLAGS if is_x86 else []), *wide]
     prefix = "/clang:" if compiler == "clang-cl" else ""
     return [prefix + flag for flag in (*FLAGS, *wide)]
 

@@ -12,7 +12,7 @@ from cyact._simd.memory cimport (
     store_up_to, zero_of,
 )
 from cyact._simd.primitives cimport (
-    lane_numbers, load, load_float16, real, real32, real64, store, store_float16, stream,
+    lane_numbers, load, load_float16, pinned, real, real32, real64, store, store_float16, stream,
     widened_sum, zero_unless,
 )
 
@@ -128,9 +128,9 @@ cdef inline void evaluate_halves(
         if brain:
             first[k] = even_bfloat16(load(like, arrays[k] + at))
             second[k] = odd_bfloat16(load(like, arrays[k] + at))
-        else:
-            first[k] = load_float16(like, arrays[k] + at)
-            second[k] = load_float16(like, arrays[k] + at + sizeof(real32) // 2)
+        else:  # Unpinned, clang would compare them as float16, one by one.
+            first[k] = pinned(load_float16(like, arrays[k] + at))
+            second[k] = pinned(load_float16(like, arrays[k] + at + sizeof(real32) // 2))
     (<Formula32>map.formula)(&first[0], outputs, parameters)
     (<Formula32>map.formula)(&second[0], outputs + 1, parameters)
 

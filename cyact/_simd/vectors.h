@@ -3,7 +3,7 @@
 
 /* A loop must be one piece of code, with its formula's constants in registers. */
 #undef CYTHON_INLINE
-#define CYTHON_INLINE inline __attribute__((always_inline))
+#define CYTHON_INLINE inline __attribute__((always_inline, unused))
 
 #if defined(__AVX512F__)
 #define CYACT_VECTOR_BYTES 64
