@@ -64,7 +64,7 @@ check_installs() {
     (cd "$here/clone" && "$bin/python" examples/digits.py)
     "$bin/pip" install --editable "$here/clone[test]"
     "$bin/python" -P -c 'import cyact; print(cyact.__file__)' | grep -F "$here/clone/cyact"
-    (cd "$here/clone" && "$bin/pytest" -q tests/test_known_values.py tests/test_linking.py)
+    (cd "$here/clone" && "$bin/pytest" -q tests/{math/test_known_values,bindings/test_linking}.py)
     git -C "$here/clone" status --porcelain | diff /dev/null -  # All that was made is ignored.
 }
 
@@ -75,8 +75,8 @@ check_old-cpus() {
         local run=(qemu-x86_64 -cpu "${pair%:*},check=off" "$python" -P)
         "${run[@]}" -c 'import cyact; print(cyact.config()["isa"])' | diff - <(echo "${pair#*:}")
         # qemu 7.2 flushes subnormal float16 results, which a real CPU does not.
-        "${run[@]}" -m pytest -q -k "not float16" tests/test_{known_values,gates}.py \
-            tests/test_accuracy.py::test_{extreme_inputs,the_worst_inputs_found_are_within_bounds}
+        "${run[@]}" -m pytest -q -k "not float16" tests/{math/test_known_values,ops/test_gates}.py \
+            tests/math/test_accuracy.py::test_{extreme_inputs,the_worst_inputs_found_are_within_bounds}
     done
 }
 
@@ -99,7 +99,7 @@ check_sanitizers() {
     # Python's allocator would hide small overruns, and it frees little at exit.
     export PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1
     LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
-        "$bin/pytest" -q --capture=sys --ignore=tests/test_{benchmark,building,docs,examples}.py
+        "$bin/pytest" -q --capture=sys --ignore=tests/project
 }
 
 # Puts another platform's Python in $here/python, and its packages in $here/site.
@@ -122,7 +122,8 @@ check_aarch64() {
     foreign_python linux-aarch64 manylinux_2_28_aarch64
     CC=aarch64-linux-gnu-gcc CFLAGS=-I$here/python/include/python$version cross_build linux-aarch64
     PYTHONPATH=$here/site qemu-aarch64 -L /usr/aarch64-linux-gnu "$here/python/bin/python" \
-        -P -m pytest -q tests/test_{known_values,accuracy,parameter_accuracy,softmax,losses,gates,page_edges}.py
+        -P -m pytest -q tests/math tests/kernels/test_page_edges.py \
+        tests/ops/test_{softmax,losses,gates}.py
 }
 
 check_windows() {

@@ -6,8 +6,8 @@ cd "$(dirname "$0")/.." || exit
 failed=0
 check() { "$@" || failed=1; }
 
-mapfile -t written < <(git ls-files '*.pyx' '*.pxd' '*.pxi')
-mapfile -t rendered < <(git ls-files 'cyact/*.p[xy][dix].in' | sed 's/\.in$//')
+mapfile -t written < <(git ls-files '*.pyx' '*.pxd')
+mapfile -t rendered < <(git ls-files 'cyact/*.p[xy][dx].in' | sed 's/\.in$//')
 
 check ruff check
 check ruff format --check

@@ -11,7 +11,8 @@ from cyact._kernels.cross_entropy_family cimport (
     COMPLEMENT, INVERSE, OWN, SCALE, WEIGHT, find_probabilities, hessian_at, weigh_rows,
 )
 from cyact._kernels.interface cimport DESCRIBE, KEPT, ROW_OUTPUT, Description, Tile, View2D
-from cyact._kernels.rows cimport Hook, Pass, field, new_pass, no_pass, run_passes
+from cyact._kernels.row_kernel cimport run_passes
+from cyact._kernels.row_pass cimport Hook, Pass, field, new_pass, no_pass
 from cyact._kernels.softmax_family cimport MAX, RESULT, SUM, X, max_pass, rest_of_sum
 from cyact._math.arithmetic cimport mul_no_nan, one_minus, times
 from cyact._math.exponential cimport exp_of_negative

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 
 from cyact._kernels.cross_entropy_arguments cimport CLASSES, IGNORED, SOME_IGNORED
 from cyact._kernels.interface cimport ROW_INPUT, Tile
-from cyact._kernels.rows cimport field
+from cyact._kernels.row_pass cimport field
 from cyact._kernels.softmax_family cimport OWN_FIELD, rest_of_sum
 from cyact._math.arithmetic cimport is_above, mul_no_nan, one_minus, plus
 from cyact._simd.memory cimport get_number, put_number, zero_of

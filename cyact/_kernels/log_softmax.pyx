@@ -6,7 +6,8 @@ The maximum's own term stays out of the sum, for log1p to supply. So its result 
 from libc.math cimport INFINITY
 
 from cyact._kernels.interface cimport MAX_ROW_PARAMETERS, Tile
-from cyact._kernels.rows cimport Pass, new_pass, run_passes
+from cyact._kernels.row_kernel cimport run_passes
+from cyact._kernels.row_pass cimport Pass, new_pass
 from cyact._kernels.softmax_family cimport (
     MAX, OWN_FIELD, RESULT, SUM, X, describe_family, is_tempered, max_pass, rest_of_sum, tempered,
 )

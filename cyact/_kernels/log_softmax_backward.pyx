@@ -10,7 +10,8 @@ from libc.math cimport INFINITY, NAN
 from cyact._kernels.interface cimport (
     DESCRIBE, FIRST_FIELD, FIRST_OUTPUT, MAX_ROW_PARAMETERS, Description, RowKernel, Tile,
 )
-from cyact._kernels.rows cimport Hook, Pass, new_pass, repeat_carefully, run_with_shortcut
+from cyact._kernels.row_pass cimport Hook, Pass, new_pass
+from cyact._kernels.row_shortcut cimport repeat_carefully, run_with_shortcut
 from cyact._kernels.softmax_family cimport describe_family, is_tempered, over_temperature
 from cyact._math.arithmetic cimport at_most, equals, is_below
 from cyact._math.exponential cimport exp_of_negative, expm1_reduced

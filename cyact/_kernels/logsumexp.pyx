@@ -3,7 +3,8 @@
 from libc.math cimport INFINITY
 
 from cyact._kernels.interface cimport DESCRIBE, ROW_OUTPUT, Description, Tile
-from cyact._kernels.rows cimport Pass, new_pass, no_pass, run_passes
+from cyact._kernels.row_kernel cimport run_passes
+from cyact._kernels.row_pass cimport Pass, new_pass, no_pass
 from cyact._kernels.softmax_family cimport MAX, SUM, X, max_pass, rest_of_sum
 from cyact._math.arithmetic cimport at_most, largest, nearest_finite
 from cyact._math.exponential cimport exp_of_negative

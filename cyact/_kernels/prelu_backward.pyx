@@ -7,7 +7,8 @@ across the rows.
 from cyact._kernels.interface cimport (
     DESCRIBE, FIRST_OUTPUT, ROW_INPUT, ROW_OUTPUT, Description, Tile,
 )
-from cyact._kernels.rows cimport Pass, new_pass, no_pass, run_passes
+from cyact._kernels.row_kernel cimport run_passes
+from cyact._kernels.row_pass cimport Pass, new_pass, no_pass
 from cyact._math.arithmetic cimport at_most, mul_no_nan
 from cyact._math.piecewise cimport prelu_derivative
 from cyact._simd.primitives cimport real, real32, real64

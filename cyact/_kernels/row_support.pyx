@@ -1,7 +1,8 @@
 """What the row engine does to a tile for any kernel: masking, and sums across rows."""
 
 from cyact._kernels.interface cimport FIRST_OUTPUT, Tile
-from cyact._kernels.rows cimport new_pass, no_pass, run_passes
+from cyact._kernels.row_kernel cimport run_passes
+from cyact._kernels.row_pass cimport new_pass, no_pass
 from cyact._math.arithmetic cimport equals, is_finite
 from cyact._simd.memory cimport item_size, zero_of
 from cyact._simd.primitives cimport constant, load, real, real32, real64, select, store, zero_unless

@@ -15,7 +15,8 @@ from cyact._kernels.cross_entropy_family cimport (
 from cyact._kernels.interface cimport (
     DESCRIBE, KEPT, MAX_ROW_PARAMETERS, ROW_OUTPUT, Description, Tile,
 )
-from cyact._kernels.rows cimport POSITION, Hook, Pass, field, new_pass, no_pass, run_passes
+from cyact._kernels.row_kernel cimport run_passes
+from cyact._kernels.row_pass cimport POSITION, Hook, Pass, field, new_pass, no_pass
 from cyact._kernels.softmax_family cimport MAX, RESULT, SUM, X, max_pass, rest_of_sum
 from cyact._math.arithmetic cimport affine, equals, is_above, mul_no_nan, times
 from cyact._math.exponential cimport exp_of_negative

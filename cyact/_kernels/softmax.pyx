@@ -3,7 +3,8 @@
 from libc.math cimport INFINITY
 
 from cyact._kernels.interface cimport KEPT, MAX_ROW_PARAMETERS, Tile
-from cyact._kernels.rows cimport Pass, new_pass, run_passes
+from cyact._kernels.row_kernel cimport run_passes
+from cyact._kernels.row_pass cimport Pass, new_pass
 from cyact._kernels.softmax_family cimport (
     MAX, OWN_FIELD, RESULT, SUM, X, describe_family, is_tempered, max_pass, tempered,
 )

@@ -9,7 +9,8 @@ row is first added up plainly, and again only if it turns out to need either.
 from cyact._kernels.interface cimport (
     DESCRIBE, FIRST_FIELD, FIRST_OUTPUT, MAX_ROW_PARAMETERS, Description, RowKernel, Tile,
 )
-from cyact._kernels.rows cimport Hook, Pass, new_pass, repeat_carefully, run_with_shortcut
+from cyact._kernels.row_pass cimport Hook, Pass, new_pass
+from cyact._kernels.row_shortcut cimport repeat_carefully, run_with_shortcut
 from cyact._kernels.softmax_family cimport describe_family, is_tempered, over_temperature
 from cyact._math.arithmetic cimport is_above, is_below, mul_no_nan, plus
 from cyact._simd.memory cimport zero_of

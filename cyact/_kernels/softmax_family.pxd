@@ -2,7 +2,7 @@
 # What the softmax family shares: the row's maximum, the temperature, and log Σ e^z.
 
 from cyact._kernels.interface cimport DESCRIBE, FIRST_FIELD, FIRST_OUTPUT, Description, Tile
-from cyact._kernels.rows cimport Pass, new_pass
+from cyact._kernels.row_pass cimport Pass, new_pass
 from cyact._math.arithmetic cimport at_least, by_precision, plus, times
 from cyact._simd.primitives cimport constant, mul_add, real
 

@@ -17,7 +17,7 @@ import pytest
 import cyact
 from cyact._spec import ACTIVATIONS
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 # On these pages, each ```text block is what the code above it prints.

@@ -15,7 +15,7 @@ from consumers import build, run, slow, warnings_in
 
 import cyact
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PACKAGE = Path(cyact.__file__).parent
 
 

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import cyact
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 BOOSTING = ("sklearn", "xgboost", "lightgbm")
 GPT2 = ("huggingface_hub", "safetensors", "tokenizers")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-PACKAGE = Path(__file__).parents[1] / "cyact"
+PACKAGE = Path(__file__).parents[2] / "cyact"
 pytestmark = pytest.mark.skipif(not PACKAGE.is_dir(), reason="needs the sources")
 
 LOWEST_FIRST = ["_spec", "_simd", "_math", "scalar", "_kernels"]
@@ -20,17 +20,16 @@ BELOW |= {"__init__": set(BELOW)}
 SOURCES = sorted(
     path.relative_to(PACKAGE).as_posix()
     for path in PACKAGE.rglob("*")
-    if path.suffix in (".py", ".pyx", ".pxd", ".pxi", ".in")
+    if path.suffix in (".py", ".pyx", ".pxd", ".in", ".tempita")
 )
 IMPORT = re.compile(r"^[ \t]*(?:from (\S+) )?c?import (\([^)]*\)|.*)", re.MULTILINE)
 BY_NAME = re.compile(r"""(?:import_module|__import__)\(f?["']([\w.]+)""")
-INCLUDE = re.compile(r"""^[ \t]*include ["']\.\./(\w+)/""", re.MULTILINE)
 
 
 def imported_parts(source, text):
     """The parts of cyact that a file's text imports. The package itself is "__init__"."""
     package = ".".join(["cyact", *source.split("/")[:-1]])
-    modules = [*BY_NAME.findall(text), *(f"cyact.{part}" for part in INCLUDE.findall(text))]
+    modules = BY_NAME.findall(text)
     for origin, listed in IMPORT.findall(text):
         listed = re.sub(r"#.*|\bas \w+", "", listed)
         prefix = origin and resolve_name(origin, package) + "."
@@ -57,7 +56,6 @@ def test_a_file_imports_only_from_below(source):
         ("cimport cyact.kernels as kernels", {"kernels"}),
         ("from .._ops.common import Array", {"_ops"}),
         ("from . import rows", {"_engine"}),
-        ('include "../_calls/shared.pxi"', {"_calls"}),
         ('glue = import_module("cyact._interop")', {"_interop"}),
         ("from libc.math cimport NAN", set()),
     ],

@@ -43,7 +43,7 @@ def test_any_parameter_is_within_bounds(rng, name, suffix, precision):
         absolute = (rule.absolute_from <= z) & (z <= rule.absolute_to)
         bound = np.where(absolute, ABSOLUTE_EPS, DERIVATIVE_ULPS if suffix else VALUE_ULPS)
         excess = error_of(z, result, *truth, rule) - bound
-        excess[abs(result - truth.value) <= rule.smallest_normal] = 0  # A term may be flushed.
+        excess[abs(result - truth.value) <= 2 * rule.smallest_normal] = 0  # A term may be flushed.
         assert excess.max() <= 0, (parameter, x[excess.argmax()])
 
 

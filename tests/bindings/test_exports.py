@@ -17,7 +17,7 @@ def test_no_export_has_changed_or_gone():
 
 def test_every_export_is_in_the_snapshot():
     new = sorted(EXPORTED - SNAPSHOT)
-    assert not new, "add to tests/exported_signatures.txt:\n" + "\n".join(new)
+    assert not new, "add to tests/bindings/exported_signatures.txt:\n" + "\n".join(new)
 
 
 def test_only_plain_c_types_cross_between_binaries():

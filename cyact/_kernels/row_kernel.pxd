@@ -1,0 +1,54 @@
+# cython: cdivision=True, boundscheck=False, wraparound=False
+# The body of every row kernel. It is inlined around the kernel's passes, whose functions are called
+# through pointers that the compiler knows.
+
+from cyact._kernels.interface cimport (
+    DESCRIBE, FINALIZE, MAX_ROW_PARAMETERS, PIPELINE, SWEEP, VIEWS, Description, Effects, Tile,
+)
+from cyact._kernels.row_pass cimport Pass, all_sums
+from cyact._kernels.row_sweeps cimport finalize, sweep, sweep_rows
+from cyact._simd.primitives cimport real
+
+
+cdef inline void run_pass(
+    Pass p, real* state, const Tile* shared, const Tile* tile, int stage, const double* parameters
+) noexcept nogil:
+    if p.step and stage & SWEEP:
+        sweep(p, state, shared, tile, parameters)
+    if p.step and stage & FINALIZE:
+        finalize(p, state, shared, tile, parameters, tile.first_row, tile.rows)
+
+
+cdef inline Effects effects_of(Pass p) noexcept nogil:
+    return Effects(p.reads, p.writes, p.maxima, all_sums(p), p.may_stream)
+
+
+cdef inline void describe(Pass a, Pass b, Pass c, Description* description) noexcept nogil:
+    cdef int k
+    description.passes = 3 if c.step else 2 if b.step else 1
+    description.pipelines = b.step and not a.keeps_alone
+    description.effects[0], description.effects[1] = effects_of(a), effects_of(b)
+    description.effects[2] = effects_of(c)
+    description.is_light = description.keeps_subnormals = description.reads_row_input = False
+    for k in range(<int>VIEWS):
+        description.absent[k] = 0
+
+
+cdef inline void run_passes(
+    Pass a, Pass b, Pass c, real* state, const Tile* shared, int stage, const double* given
+) noexcept nogil:
+    # The body of a RowKernel. `given` has MAX_ROW_PARAMETERS values, for the steps.
+    if stage == DESCRIBE:
+        describe(a, b, c, <Description*>state)
+        return
+    cdef Tile tile = shared[0]  # Copies, which the compiler knows no store will change.
+    cdef double[<int>MAX_ROW_PARAMETERS] parameters
+    cdef int k
+    for k in range(<int>MAX_ROW_PARAMETERS):
+        parameters[k] = given[k]
+    if stage == PIPELINE and b.step and not a.keeps_alone:
+        sweep_rows(a, b, c, state, shared, &tile, &parameters[0])
+        return
+    run_pass(a, state, shared, &tile, stage, &parameters[0])
+    run_pass(b, state, shared, &tile, stage >> 2, &parameters[0])
+    run_pass(c, state, shared, &tile, stage >> 4, &parameters[0])

@@ -1,0 +1,72 @@
+# cython: cdivision=True, boundscheck=False, wraparound=False
+# One pass of a row kernel, as the kernel states it.
+#
+# A pass's `step` sees one vector of each view in `entry`, and the row's fields in `row`. It puts
+# results in `entry`, and in `term` whatever is to be gathered into a field. Its `finalize` then
+# derives more fields. Neither can tell whether a vector runs along one row or across many.
+# These are arrays and not structs, since Cython cannot fuse a struct's members.
+
+from cyact._kernels.interface cimport VIEWS, Tile
+from cyact._simd.memory cimport item_size, zero_of
+from cyact._simd.primitives cimport real, real32, real64
+
+cdef enum:
+    POSITION = VIEWS  # In `entry`, after the views: the entry's place in the tile.
+
+ctypedef void (*Step32)(
+    real32* entry, const real32* row, real32* term, const double* p
+) noexcept nogil
+ctypedef void (*Step64)(
+    real64* entry, const real64* row, real64* term, const double* p
+) noexcept nogil
+ctypedef void (*Finalize32)(real32* row, const double* p) noexcept nogil
+ctypedef void (*Finalize64)(real64* row, const double* p) noexcept nogil
+# Scalar work on some rows of a tile.
+ctypedef void (*Hook)(
+    void* state, const Tile* tile, Py_ssize_t start, Py_ssize_t end
+) noexcept nogil
+
+
+cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
+    void* step
+    unsigned reads
+    unsigned writes
+    unsigned maxima
+    unsigned sums  # Compensated.
+    unsigned picks  # Sums that need no compensation, as all terms but one are 0.
+    # A sum of terms up to 1 that keeps the digits of the small ones. Each lane holds back its
+    # largest term. If that is 1, it is counted in the next field, and not added.
+    unsigned sums_excluding_max
+    bint prefetches  # It computes for so long that the next tile can arrive meanwhile.
+    bint may_stream  # It is the last, and only writes its one output.
+    bint keeps_alone  # For a first pass: a pipeline would gain too little to be worth its code.
+    void* finalize
+    unsigned sets
+    Hook before_step
+    Hook after_step
+    Hook before_finalize
+    Hook after_finalize
+
+
+cdef inline Pass new_pass(void* step, unsigned reads, unsigned writes) noexcept nogil:
+    return Pass(
+        step, reads, writes, 0, 0, 0, 0, False, False, False, NULL, 0, NULL, NULL, NULL, NULL
+    )
+
+
+cdef inline Pass no_pass() noexcept nogil:
+    return new_pass(NULL, 0, 0)
+
+
+cdef inline char* field(
+    const real* state, const Tile* tile, int name, Py_ssize_t row
+) noexcept nogil:
+    return <char*>state + (name * tile.capacity + row) * item_size(zero_of(state))
+
+
+cdef inline unsigned compensated(Pass p) noexcept nogil:
+    return p.sums | p.sums_excluding_max
+
+
+cdef inline unsigned all_sums(Pass p) noexcept nogil:
+    return compensated(p) | p.picks | p.sums_excluding_max << 1

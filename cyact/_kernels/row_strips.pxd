@@ -1,0 +1,275 @@
+# cython: cdivision=True, boundscheck=False, wraparound=False
+# The steps of a pass over one strip of a tile, and the sums that it keeps in registers.
+
+from libc.math cimport INFINITY
+
+from cyact._kernels.interface cimport FIELDS, FIRST_OUTPUT, KEPT, MAX_LANES, VIEWS, Tile, View2D
+from cyact._kernels.row_pass cimport POSITION, Pass, Step32, Step64, all_sums, compensated, field
+from cyact._math.arithmetic cimport equals, is_below, is_finite, plus
+from cyact._simd.folding cimport fold
+from cyact._simd.memory cimport item_size, lanes, load_up_to, prefetch, store_up_to, zero_of
+from cyact._simd.primitives cimport (
+    constant, lane_numbers, load, load_one, mask, maximum, minimum, real, real32, select, store,
+    stream, zero_unless,
+)
+
+# A strip is what one run of vectors covers: a row, or if they are vertical as many as they have
+# lanes. Its registers are these, each for every field.
+cdef enum:
+    ROW = 0
+    PENDING = FIELDS  # The latest terms. Adding them a turn late keeps the CPU's scheduler free.
+    TOTAL = 2 * FIELDS
+    LOST = 3 * FIELDS  # What rounding has taken from the total, as in Kahan's summation.
+    REGISTERS = 4 * FIELDS
+
+cdef enum:
+    MAX_GATHERED = 6  # Fields, in all of a kernel's passes.
+    OUTPUT_AHEAD = 4096  # How far a pipeline prefetches, in bytes.
+
+
+cdef struct Strip:
+    const Tile* tile
+    const double* parameters
+    bint horizontal
+    bint pipelined
+    Py_ssize_t row
+    Py_ssize_t turn  # Its row of KEPT.
+    char* data[<int>VIEWS]  # The strip's start.
+
+
+cdef inline void move_to(Strip* strip, Py_ssize_t row, real like) noexcept nogil:
+    cdef int k
+    strip.row = row
+    strip.turn = <unsigned>row % <unsigned>strip.tile.lag if strip.tile.has_ring else row
+    for k in range(<int>VIEWS):
+        strip.data[k] = strip.tile.views[k].data + (
+            (strip.turn if k == KEPT else row) * strip.tile.views[k].row_stride
+            if strip.horizontal else row * item_size(like)
+        )
+
+
+cdef inline void move_on(Strip* strip, real like) noexcept nogil:
+    # As move_to, for the next strip, but with no multiplying.
+    cdef int k
+    strip.row += 1 if strip.horizontal else lanes(like)
+    for k in range(<int>VIEWS):
+        strip.data[k] += strip.tile.views[k].row_stride if strip.horizontal else sizeof(real)
+    strip.turn += 1
+    if strip.horizontal and strip.turn == strip.tile.lag and strip.tile.has_ring:
+        strip.turn, strip.data[<int>KEPT] = 0, strip.tile.views[<int>KEPT].data
+
+
+cdef inline Strip new_strip(
+    const Tile* tile, const double* parameters, bint horizontal, Py_ssize_t row, real like
+) noexcept nogil:
+    cdef Strip strip
+    strip.tile, strip.parameters, strip.horizontal = tile, parameters, horizontal
+    strip.pipelined = False
+    move_to(&strip, row, like)
+    return strip
+
+
+cdef inline char* address(real like, const Strip* strip, int view, Py_ssize_t entry) noexcept nogil:
+    return strip.data[view] + entry * (
+        item_size(like) if strip.horizontal else strip.tile.views[view].stride
+    )
+
+
+cdef inline int unfolded_vectors(Pass p) noexcept nogil:
+    cdef int count = 0, k
+    for k in range(<int>FIELDS):
+        count += (p.maxima | all_sums(p)) >> k & 1
+    return count * MAX_LANES
+
+
+cdef inline void open_strip(
+    Pass p, const Strip* strip, const real* state, real* registers, bint resumes
+) noexcept nogil:
+    cdef real zero = zero_of(state)
+    cdef const char* place
+    cdef int k
+    for k in range(<int>FIELDS):
+        place = field(state, strip.tile, k, strip.row)
+        registers[ROW + k] = load_one(zero, place) if strip.horizontal else load(zero, place)
+        registers[PENDING + k] = constant(zero, -INFINITY if p.maxima >> k & 1 else 0)
+        registers[TOTAL + k] = zero
+        registers[LOST + k] = zero
+    if not resumes:
+        return
+    for k in range(<int>FIELDS):
+        if (p.maxima | all_sums(p)) >> k & 1:
+            registers[PENDING + k] = registers[ROW + k]
+        if compensated(p) >> k & 1:
+            registers[TOTAL + k] = load(zero, field(state, strip.tile, FIELDS + k, strip.row))
+            registers[LOST + k] = load(zero, field(state, strip.tile, 2 * FIELDS + k, strip.row))
+
+
+cdef inline void add_pending(Pass p, real* registers) noexcept nogil:
+    cdef real total
+    cdef int k
+    for k in range(<int>FIELDS):
+        if compensated(p) >> k & 1:
+            total = registers[TOTAL + k] + registers[PENDING + k]
+            registers[LOST + k] += registers[PENDING + k] - (total - registers[TOTAL + k])
+            registers[TOTAL + k] = total
+
+
+cdef inline void suspend_strip(
+    Pass p, const Strip* strip, real* state, real* registers
+) noexcept nogil:
+    cdef int k
+    for k in range(<int>FIELDS):
+        if (p.maxima | all_sums(p)) >> k & 1:
+            store(field(state, strip.tile, k, strip.row), registers[PENDING + k])
+        if compensated(p) >> k & 1:
+            store(field(state, strip.tile, FIELDS + k, strip.row), registers[TOTAL + k])
+            store(field(state, strip.tile, 2 * FIELDS + k, strip.row), registers[LOST + k])
+
+
+cdef inline void close_strip(
+    Pass p, const Strip* strip, real* state, real* registers, real* unfolded
+) noexcept nogil:
+    # `unfolded` has a vector for each field that is gathered, MAX_LANES apart.
+    cdef real value, leader
+    cdef char* place
+    cdef int k
+    for k in range(<int>FIELDS):
+        value, place = registers[PENDING + k], field(state, strip.tile, k, strip.row)
+        if p.sums_excluding_max >> k & 1:
+            leader = registers[PENDING + k + 1]
+            registers[PENDING + k + 1] = zero_unless(equals(leader, 1), leader)
+            value += leader - registers[PENDING + k + 1]
+        if compensated(p) >> k & 1:  # What is lost is not finite once the total is not.
+            value += zero_unless(is_finite(registers[LOST + k]), registers[LOST + k])
+            value += registers[TOTAL + k]
+        if not (p.maxima | all_sums(p)) >> k & 1:
+            continue
+        if strip.horizontal:
+            unfolded[0] = value
+            unfolded += MAX_LANES
+        else:
+            store(place, value)
+
+
+cdef inline void fold_rows(
+    Pass p, real* state, const Tile* tile, const real* unfolded, Py_ssize_t start, Py_ssize_t end
+) noexcept nogil:
+    cdef int k
+    for k in range(<int>FIELDS):
+        if (p.maxima | all_sums(p)) >> k & 1:
+            store(field(state, tile, k, start), fold(unfolded, end - start, p.maxima >> k & 1))
+            unfolded += MAX_LANES
+
+
+cdef inline void fetch_ahead(
+    Pass p, const Strip* strip, real like, Py_ssize_t at, Py_ssize_t vectors
+) noexcept nogil:
+    # As much of the next tile as these steps cover. In a pipeline, the CPU finds the inputs itself.
+    cdef Py_ssize_t step = 64 // item_size(like) if strip.horizontal else 1, line
+    cdef Py_ssize_t lines = (vectors * sizeof(real) + 63) // 64 if strip.horizontal else vectors
+    cdef View2D view
+    cdef int k
+    if strip.pipelined and p.prefetches and vectors > 1:
+        for line in range(0, lines, 2):  # The CPU fetches them in pairs.
+            prefetch(address(like, strip, FIRST_OUTPUT, at) + OUTPUT_AHEAD + 64 * line)
+    if strip.pipelined or not (p.prefetches and strip.tile.looks_ahead):
+        return
+    if not strip.horizontal and strip.row * item_size(like) & 63:  # Once for each cache line.
+        return
+    for k in range(<int>KEPT):
+        view = strip.tile.upcoming[k]
+        for line in range(lines if (p.reads | 1 << FIRST_OUTPUT) >> k & 1 else 0):
+            prefetch(view.data + strip.row * view.row_stride + (at + line * step) * view.stride)
+
+
+cdef inline void take_step(
+    Pass p, const Strip* strip, Py_ssize_t at, Py_ssize_t count, real* registers, real* entry,
+    real* term,
+) noexcept nogil:
+    # One vector, of which `count` lanes hold entries.
+    cdef real like = zero_of(entry), leader
+    cdef mask counts = is_below(lane_numbers(like), count)
+    cdef int k
+    for k in range(<int>VIEWS):
+        if p.reads >> k & 1:
+            entry[k] = load_up_to(like, address(like, strip, k, at), count)
+    entry[<int>POSITION] = plus(lane_numbers(like), at) if strip.horizontal else constant(like, at)
+    if real is real32:
+        (<Step32>p.step)(entry, registers + ROW, term, strip.parameters)
+    else:
+        (<Step64>p.step)(entry, registers + ROW, term, strip.parameters)
+    for k in range(<int>FIELDS):
+        if count < lanes(like) and p.maxima >> k & 1:
+            term[k] = select(counts, term[k], constant(like, -INFINITY))
+        if count < lanes(like) and (compensated(p) | p.picks) >> k & 1:
+            term[k] = zero_unless(counts, term[k])
+        if p.sums_excluding_max >> k & 1:
+            leader = registers[PENDING + k + 1]
+            registers[PENDING + k + 1] = maximum(leader, term[k])
+            term[k] = minimum(leader, term[k])
+
+
+cdef inline void store_step(
+    Pass p, const Strip* strip, Py_ssize_t at, Py_ssize_t count, const real* entry
+) noexcept nogil:
+    cdef bint may_stream = not strip.pipelined and strip.horizontal and p.may_stream
+    cdef int k
+    for k in range(<int>FIRST_OUTPUT, <int>VIEWS):
+        if not p.writes >> k & 1:
+            continue
+        if may_stream and count == lanes(entry[k]) and strip.tile.streaming:
+            stream(address(entry[k], strip, k, at), entry[k])
+        else:
+            store_up_to(address(entry[k], strip, k, at), entry[k], count)
+
+
+cdef inline void one_step(
+    Pass p, const Strip* strip, Py_ssize_t at, Py_ssize_t count, real* registers, real* held
+) noexcept nogil:
+    # If `held` is not NULL, the results are left there, for the caller to store.
+    cdef real[<int>VIEWS + 1] own
+    cdef real* entry = held if held else &own[0]
+    cdef real[<int>FIELDS] term
+    cdef int k
+    if not p.step:
+        return
+    fetch_ahead(p, strip, zero_of(registers), at, 1)
+    take_step(p, strip, at, count, registers, entry, &term[0])
+    if not held:
+        store_step(p, strip, at, count, entry)
+    for k in range(<int>FIELDS):
+        if p.maxima >> k & 1:
+            registers[PENDING + k] = maximum(registers[PENDING + k], term[k])
+        if (compensated(p) | p.picks) >> k & 1:
+            registers[PENDING + k] += term[k]
+
+
+cdef inline void four_steps(
+    Pass p, const Strip* strip, Py_ssize_t at, real* registers
+) noexcept nogil:
+    # Their terms are added in pairs.
+    cdef Py_ssize_t count = lanes(zero_of(registers)), step = count if strip.horizontal else 1
+    cdef real[4][<int>VIEWS + 1] entries
+    cdef real[<int>FIELDS] a, b, c, d
+    cdef int k
+    if not p.step:
+        return
+    add_pending(p, registers)
+    fetch_ahead(p, strip, zero_of(registers), at, 4)
+    take_step(p, strip, at, count, registers, &entries[0][0], &a[0])
+    take_step(p, strip, at + step, count, registers, &entries[1][0], &b[0])
+    take_step(p, strip, at + 2 * step, count, registers, &entries[2][0], &c[0])
+    take_step(p, strip, at + 3 * step, count, registers, &entries[3][0], &d[0])
+    store_step(p, strip, at, count, &entries[0][0])
+    store_step(p, strip, at + step, count, &entries[1][0])
+    store_step(p, strip, at + 2 * step, count, &entries[2][0])
+    store_step(p, strip, at + 3 * step, count, &entries[3][0])
+    for k in range(<int>FIELDS):
+        if p.maxima >> k & 1:
+            registers[PENDING + k] = maximum(
+                registers[PENDING + k], maximum(maximum(a[k], b[k]), maximum(c[k], d[k]))
+            )
+        if compensated(p) >> k & 1:
+            registers[PENDING + k] = (a[k] + b[k]) + (c[k] + d[k])
+        if p.picks >> k & 1:
+            registers[PENDING + k] += (a[k] + b[k]) + (c[k] + d[k])
