@@ -5,6 +5,7 @@ p·Σt − t. A target is an array or a one-hot label, which may be smoothed and
 """
 
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from cyact._kernels.cross_entropy_arguments cimport (
     CLASS_WEIGHTS, CLASSES, GRADIENT_SCALE, HESSIAN, SMOOTHING, TARGET,
@@ -168,6 +169,7 @@ cdef inline void run_for_outputs(
 cdef void soft_cross_entropy(real* state, const Tile* tile, int stage) noexcept nogil:
     cdef double smoothing = tile.parameters[SMOOTHING]
     cdef double[<int>MAX_ROW_PARAMETERS] p
+    memset(&p[0], 0, sizeof(p))
     p[GRADIENT_SCALE] = tile.parameters[GRADIENT_SCALE]
     p[TARGET_SCALE], p[TARGET_FLOOR] = 1 - smoothing, smoothing / max(tile.parameters[CLASSES], 1)
     p[HAS_LABELS] = not tile.present >> TARGET & 1

@@ -1,7 +1,11 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
 # What the softmax family shares: the row's maximum, the temperature, and log Σ e^z.
 
-from cyact._kernels.interface cimport DESCRIBE, FIRST_FIELD, FIRST_OUTPUT, Description, Tile
+from libc.string cimport memset
+
+from cyact._kernels.interface cimport (
+    DESCRIBE, FIRST_FIELD, FIRST_OUTPUT, MAX_ROW_PARAMETERS, Description, Tile,
+)
 from cyact._kernels.row_pass cimport Pass, new_pass
 from cyact._math.arithmetic cimport at_least, by_precision, plus, times
 from cyact._simd.primitives cimport constant, mul_add, real
@@ -40,6 +44,7 @@ cdef inline real rest_of_sum(const real* row) noexcept nogil:
 cdef inline bint is_tempered(real like, const Tile* tile, double* p) noexcept nogil:
     # Sets the steps' parameters from the kernel's one, the temperature.
     cdef double limit = by_precision(like, 1e36, 1e300), temperature = tile.parameters[0], part
+    memset(p, 0, MAX_ROW_PARAMETERS * sizeof(double))
     if temperature == 1:
         return False
     p[PRESCALE] = 0.5 if temperature > 1 else 1

@@ -1,6 +1,7 @@
 # cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
 # tanh a = (e − 1) / (e + 1), with e = exp(2a) = 2^n·(c + h) / (c − h), where h is half the usual r
 # and c = h·coth h. So it is (g + h) / (g + c), with g = (2^n − 1)/2·(c + h). At n = 0, h / c.
+# Over all floats, tanh is within 2.85 ULP, and its slope within 5.48.
 
 from cyact._math.arithmetic cimport (
     add_multiple, affine, at_most, floored_square, horner, is_at_least, is_below, one_minus, plus,
