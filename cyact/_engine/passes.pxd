@@ -60,14 +60,18 @@ cdef inline void run_pass(
 
 
 cdef inline void run_passes(const RowJob* job, char* state, Tile* tile) noexcept nogil:
-    # With a lag, they are a software pipeline, which is filled and drained a pass at a time.
+    # With a lag, they are a software pipeline, which is filled and drained a pass at a time. A
+    # kernel that has none takes batches of as many rows.
     cdef Py_ssize_t rows = tile.rows, lag = tile.lag, front = 0
     cdef Py_ssize_t depth = (job.description.passes - 1) * lag
     cdef int k
     if not tile.lag:
         job.kernel(state, tile, ALL_PASSES)
         return
-    while front < rows + depth:
+    while front < rows and not job.description.pipelines:
+        tile.first_row, tile.rows, front = front, min(front + lag, rows), front + lag
+        job.kernel(state, tile, ALL_PASSES)
+    while front < rows + depth and job.description.pipelines:
         if front == depth < rows:
             tile.first_row, tile.rows, front = depth, rows, rows
             job.kernel(state, tile, PIPELINE)

@@ -13,6 +13,7 @@ from cyact._runtime.streaming cimport is_worth_streaming
 cdef enum:
     TILE_BYTES = 14336  # What a block in buffers aims for, to stay in the first cache.
     LAG_BYTES = 8192  # Likewise, the rows between two passes of a pipeline.
+    BATCH_BYTES = 12288  # Likewise, the rows that a kernel with no pipeline takes at a time.
     RING_BYTES = LAG_BYTES + MAX_LANES * MAX_LANES * 8  # Those, each padded to whole strips.
     FEW_ROWS_BYTES = 832  # For each field.
     DISTANT_BYTES = 10 << 20  # Below this, prefetching only takes time.
@@ -53,7 +54,7 @@ cdef inline bint fits_pipeline(
     # From memory, tiles that prefetch the next are faster.
     if is_distant(job, FIRST_OUTPUT, rows * entries):
         return False
-    return job.description.pipelines and entries <= (
+    return job.description.passes > 1 and entries <= (
         MAX_KEPT_BYTES // item_bytes(job.precision) if job.description.effects[1].writes >> KEPT
         else MAX_PIECE
     )
@@ -70,6 +71,8 @@ cdef inline Py_ssize_t pipeline_rows(
 cdef inline void plan_pipeline(RowJob* job, Py_ssize_t entries) noexcept nogil:
     cdef Py_ssize_t size = entries * item_bytes(job.precision)
     job.plan.lag = min(max(LAG_BYTES // size, 1), MAX_LANES)
+    if not (job.description.pipelines or job.description.effects[1].writes >> KEPT):
+        job.plan.lag = max(BATCH_BYTES // size, 1)
     # Stores that straddle cache lines are slow, and in a ring of rows none does.
     job.plan.has_ring = size <= LAG_BYTES and job.description.effects[1].writes >> KEPT
 

@@ -93,7 +93,7 @@ cdef struct Tile:
     Py_ssize_t first_entry  # Where the views start, in the whole row.
     Py_ssize_t entries
     Py_ssize_t band  # A vertical pass takes rows up to this long whole, and others in turns.
-    Py_ssize_t lag  # In a pipeline, how far each pass is behind the one before.
+    Py_ssize_t lag  # In a pipeline, how far each pass is behind the one before. Or a batch's rows.
     Py_ssize_t capacity  # The length of a field.
     const int64_t* indices  # One for each row, or NULL. Another thread may change them.
     const double* parameters

@@ -39,7 +39,7 @@ cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
     unsigned sums_excluding_max
     bint prefetches  # It computes for so long that the next tile can arrive meanwhile.
     bint may_stream  # It is the last, and only writes its one output.
-    bint keeps_alone  # For a first pass: a pipeline would gain too little to be worth its code.
+    bint keeps_alone  # For a first pass: a pipeline would gain nothing, so rows go in batches.
     void* finalize
     unsigned sets
     Hook before_step

@@ -100,7 +100,7 @@ cdef inline void run(
     careful.sums = 1 << OTHER_YS | 1 << OTHER_PRODUCTS
     careful.finalize, careful.sets = <void*>find_mean[real], 1 << SHIFT | 1 << MEAN
     cdef Pass second = new_pass(second_step, inputs, 1 << RESULT)
-    second.may_stream = True
+    second.may_stream = careful.keeps_alone = plain.keeps_alone = True
     run_with_shortcut(plain, careful, second, state, tile, stage, p)
 
 
