@@ -41,7 +41,7 @@ cdef inline real value_by_table(
     real x, double top, const float (*table)[32], int degree
 ) noexcept nogil:
     cdef real a = min_magnitude(x, constant(x, top))
-    return add_tail(at_least(x, -0.0), a, a, table, degree)
+    return add_tail(at_least(x, -0.0), flushed(a), a, table, degree)
 
 
 cdef inline real slope_by_table(

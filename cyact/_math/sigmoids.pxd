@@ -108,7 +108,7 @@ cdef inline real swish(real x, double beta) noexcept nogil:
     cdef real excess = exponent_excess(inside, beta)
     cdef real result = times_sigmoid(flushed(inside), z, excess)
     if TABLE_BYTES == 128:
-        result = ldexp(inside / unscaled_one_plus_decay(z, excess), constant(x, -16))
+        result = ldexp(flushed(inside) / unscaled_one_plus_decay(z, excess), constant(x, -16))
     return select(less(inside, x), x, result)
 
 
