@@ -72,7 +72,9 @@ check_old-cpus() {
     local python pair
     python=$("$PYTHON" -c 'import sys; print(sys.executable)')
     for pair in Nehalem:baseline Haswell:avx2; do
-        local run=(qemu-x86_64 -cpu "${pair%:*},check=off" "$python" -P)
+        # If OpenBLAS is pinned to a newer core than the emulated one, NumPy crashes on import.
+        local run=(qemu-x86_64 -cpu "${pair%:*},check=off" -E "OPENBLAS_CORETYPE=${pair%:*}")
+        run+=("$python" -P)
         "${run[@]}" -c 'import cyact; print(cyact.config()["isa"])' | diff - <(echo "${pair#*:}")
         # qemu 7.2 flushes subnormal float16 results, which a real CPU does not.
         "${run[@]}" -m pytest -q -k "not float16" tests/{math/test_known_values,ops/test_gates}.py \
