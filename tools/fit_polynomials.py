@@ -256,7 +256,7 @@ def tables_source() -> str:
         rows = [", ".join(f"{item!s}{suffix}" for item in row) for row in np.atleast_2d(table)]
         items = ", ".join(f"{{{row}}}" for row in rows) if table.ndim == 2 else rows[0]
         definitions += [
-            f"static CYTHON_UNUSED const {kind} cyact_{name}{shape} = {{",
+            f"CYTHON_UNUSED static const {kind} cyact_{name}{shape} = {{",
             *(f"    {line}" for line in wrap(items, 92, break_on_hyphens=False)),
             "};",
         ]
