@@ -1,10 +1,11 @@
 """Renders the templates, and compiles the kernels once for each instruction set."""
 
 import os
-import runpy
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterable
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,8 +74,16 @@ def render(template: Path, context: dict[str, Any]) -> str:
     return renderer.substitute(renderer.default_namespace)
 
 
+def declarations() -> dict[str, Any]:
+    """The names in cyact._spec, loaded apart from the package, which is not built yet."""
+    spec = spec_from_file_location("cyact_spec", PACKAGE / "_spec" / "__init__.py")
+    sys.modules[spec.name] = module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return vars(module)
+
+
 def render_templates() -> None:
-    context = runpy.run_path(str(PACKAGE / "_spec.py")) | {
+    context = declarations() | {
         "names": names,
         "doubles": doubles,
         "Loop": Loop,

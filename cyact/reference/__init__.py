@@ -8,52 +8,14 @@ and does not check its arguments.
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from .._spec import OPERATIONS
 from . import activations
-from .gates import gated, gated_backward, glu, glu_backward, prelu, prelu_backward
-from .losses import (
-    cross_entropy,
-    cross_entropy_and_gradient,
-    cross_entropy_gradient_and_hessian,
-    logistic_loss,
-    logistic_loss_and_gradient,
-    logistic_loss_gradient_and_hessian,
-    squared_error,
-    squared_error_and_gradient,
-    squared_error_gradient_and_hessian,
-)
-from .output_layer import output_gradients
-from .softmax_family import (
-    log_softmax,
-    log_softmax_backward,
-    logsumexp,
-    softmax,
-    softmax_backward,
-)
+from .gates import *
+from .losses import *
+from .output_layer import *
+from .softmax_family import *
 
-__all__ = [
-    "cross_entropy",
-    "cross_entropy_and_gradient",
-    "cross_entropy_gradient_and_hessian",
-    "gated",
-    "gated_backward",
-    "glu",
-    "glu_backward",
-    "log_softmax",
-    "log_softmax_backward",
-    "logistic_loss",
-    "logistic_loss_and_gradient",
-    "logistic_loss_gradient_and_hessian",
-    "logsumexp",
-    "output_gradients",
-    "prelu",
-    "prelu_backward",
-    "softmax",
-    "softmax_backward",
-    "squared_error",
-    "squared_error_and_gradient",
-    "squared_error_gradient_and_hessian",
-]
-__all__ += list(activations.FUNCTIONS)
+__all__ = sorted({*OPERATIONS, *activations.FUNCTIONS})
 globals().update(activations.FUNCTIONS)
 
 if TYPE_CHECKING:

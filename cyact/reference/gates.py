@@ -9,6 +9,8 @@ from . import formulas
 from ._arrays import Array, narrow, parameter, quietly, result_dtype, times, widen, working_dtype
 from .activations import FUNCTIONS, Function, evaluate
 
+__all__ = ["gated", "gated_backward", "glu", "glu_backward", "prelu", "prelu_backward"]
+
 
 def _sum_to_shape(gradient: Array, shape: tuple[int, ...]) -> Array:
     """Undoes broadcasting: an entry that was used many times collects all their gradients."""

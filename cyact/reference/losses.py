@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._spec import family
 from ._arrays import Array, narrow, quietly, times, widen, working_dtype
 from .formulas import log_sigmoid, sigmoid, sigmoid_slope
 from .softmax_family import log_softmax
+
+__all__ = [operation.name for operation in family("losses")]
 
 
 class Terms(NamedTuple):

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from ._arrays import Array, narrow, quietly, widen, working_dtype
 from .losses import TERMS
 
+__all__ = ["output_gradients"]
+
 
 class OutputGradients(NamedTuple):
     """The loss, and its gradient for each input of the layer."""

@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from ._arrays import Array, Axes, narrow, quietly, result_dtype, times, widen
 
+__all__ = ["log_softmax", "log_softmax_backward", "logsumexp", "softmax", "softmax_backward"]
+
 
 def _kept(x: ArrayLike, where: ArrayLike | None, otherwise: float) -> Array:
     """x in float64, with the entries that are left out replaced."""

@@ -331,7 +331,7 @@ def test_prange_and_the_cache_across_an_upgrade(tmp_path):
     package = shutil.copytree(Path(cyact.__file__).parent, tmp_path / "cyact")
     (package / "_bindings/numba_extension").rename(package / "_bindings/moved")
     (package / "_bindings/numba_extension.py").write_text("from .moved import register")
-    with (package / "_spec.py").open("a", encoding="utf-8") as table:
+    with (package / "_spec" / "activations.py").open("a", encoding="utf-8") as table:
         table.write("ACTIVATIONS = ACTIVATIONS[::-1]\n")
     assert run_script(tmp_path, NUMBA_CACHE_DIR="cache").stdout.splitlines() == [error, "1"]
 

@@ -1,0 +1,39 @@
+"""How an operation looks from Cython."""
+
+from typing import NamedTuple
+
+from .losses import LOSS
+from .terms import AXIS, Operand, OperationSpec, Parameter
+
+
+class Export(NamedTuple):
+    """An operation as cyact.kernels offers it: C functions of contiguous arrays."""
+
+    name: str
+    kernel: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    parameters: tuple[Parameter, ...]
+    by_rows: bool  # It takes matrices, not vectors.
+    per_row: tuple[str, ...]  # The arrays that have one value for each row.
+    labels: tuple[str, ...]  # Those of them that hold int64.
+    is_loss: bool  # It returns the summed loss.
+    takes_probabilities: bool
+
+
+def export_of(operation: OperationSpec) -> Export:
+    operands = [each for each in operation.exported if isinstance(each, Operand)]
+    outputs = [each for each in operation.results if each != LOSS]
+    labels = tuple("labels" for each in operands if each.relation == "labels")
+    return Export(
+        operation.name,
+        operation.kernel,
+        inputs=tuple("labels" if each.relation == "labels" else each.name for each in operands),
+        outputs=tuple(each.name for each in outputs),
+        parameters=tuple(each for each in operation.exported if isinstance(each, Parameter)),
+        by_rows=operation.kind == "rows" or AXIS in operation.arguments,
+        per_row=labels + tuple(each.name for each in outputs if each.shape == "per_row"),
+        labels=labels,
+        is_loss=LOSS in operation.results,
+        takes_probabilities=any(each.holds == "probabilities" for each in operands),
+    )
