@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -65,6 +65,9 @@ class Loop(NamedTuple):
     outputs: list[str]  # An expression for each.
     halves: bool = False  # It also gets loops that convert float16 and bfloat16 as they go.
     may_sum: bool = False
+    scaled: Sequence[str] = ()  # For each output, an expression of `factor` and `outputs`.
+    # Other names for it, each with whether it then takes a shift, and a factor.
+    variants: Mapping[str, tuple[bool, bool]] = {}
 
 
 def render(template: Path, context: dict[str, Any]) -> str:

@@ -1,6 +1,9 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
 # The loop of every element-wise kernel. It is inlined around a formula, which is called through a
 # pointer that the compiler knows.
+#
+# A call may have two more inputs: a shift, which is added to the first, and then a factor for the
+# outputs. Branches on them cost next to nothing, and so one loop is f, biased f and gated f.
 
 from libc.string cimport memcpy
 
@@ -19,37 +22,66 @@ from cyact._simd.primitives cimport (
 ctypedef void (*Formula32)(const real32* inputs, real32* outputs, const double* p) noexcept nogil
 ctypedef void (*Formula64)(const real64* inputs, real64* outputs, const double* p) noexcept nogil
 
+cdef enum:
+    MAX_TURN = 8  # Vectors.
+    SHIFT = MAX_ARRAYS  # Places among a loop's addresses, after the inputs and the outputs.
+    FACTOR
+    PLACES
+
 
 cdef struct Map:
     void* formula
+    void* scaling  # A formula of the factor, which changes the outputs. May be NULL.
     int inputs
     int outputs
     int parameters
     bint may_sum
+    bint shifted  # The compiler need not know these two.
+    bint scaled
+
+
+cdef inline void take_addresses(Map map, char** given, char** arrays) noexcept nogil:
+    # Copies, which the compiler knows no store will change.
+    cdef int k
+    for k in range(map.inputs):
+        arrays[k] = given[k]
+    arrays[<int>SHIFT], arrays[<int>FACTOR] = given[map.inputs], given[map.inputs + map.shifted]
+    for k in range(map.inputs, map.inputs + map.outputs):
+        arrays[k] = given[k + map.shifted + map.scaled]
+
+
+cdef inline void call(
+    void* formula, const real* inputs, real* outputs, const double* parameters
+) noexcept nogil:
+    if real is real32:
+        (<Formula32>formula)(inputs, outputs, parameters)
+    else:
+        (<Formula64>formula)(inputs, outputs, parameters)
 
 
 cdef inline void evaluate(
-    Map map, char** arrays, Py_ssize_t at, Py_ssize_t count, const double* parameters, real* outputs
+    Map map, char** arrays, Py_ssize_t at, int vectors, Py_ssize_t count, const double* parameters,
+    real* outputs,
 ) noexcept nogil:
+    # Some vectors of `count` numbers. Each has room for two outputs.
+    cdef real like = zero_of(outputs), factor
+    cdef real[<int>MAX_TURN] first
     cdef real[<int>MAX_ARRAYS] inputs
-    cdef int k
-    for k in range(map.inputs):
-        inputs[k] = load_up_to(zero_of(outputs), arrays[k] + at, count)
-    if real is real32:
-        (<Formula32>map.formula)(&inputs[0], outputs, parameters)
-    else:
-        (<Formula64>map.formula)(&inputs[0], outputs, parameters)
-
-
-cdef inline void evaluate_four(
-    Map map, char** arrays, Py_ssize_t at, const double* parameters, real* outputs
-) noexcept nogil:
-    # Each vector has room for two outputs.
-    cdef Py_ssize_t count = lanes(zero_of(outputs))
-    evaluate(map, arrays, at, count, parameters, outputs)
-    evaluate(map, arrays, at + sizeof(real), count, parameters, outputs + 2)
-    evaluate(map, arrays, at + 2 * sizeof(real), count, parameters, outputs + 4)
-    evaluate(map, arrays, at + 3 * sizeof(real), count, parameters, outputs + 6)
+    cdef int v, k
+    for v in range(vectors):
+        first[v] = load_up_to(like, arrays[0] + at + v * sizeof(real), count)
+    if map.shifted:
+        for v in range(vectors):
+            first[v] += load_up_to(like, arrays[<int>SHIFT] + at + v * sizeof(real), count)
+    for v in range(vectors):
+        inputs[0] = first[v]
+        for k in range(1, map.inputs):
+            inputs[k] = load_up_to(like, arrays[k] + at + v * sizeof(real), count)
+        call(map.formula, &inputs[0], outputs + 2 * v, parameters)
+    if map.scaled:
+        for v in range(vectors):
+            factor = load_up_to(like, arrays[<int>FACTOR] + at + v * sizeof(real), count)
+            call(map.scaling, &factor, outputs + 2 * v, parameters)
 
 
 cdef inline real64 sum_of_four(const real* outputs) noexcept nogil:
@@ -69,44 +101,52 @@ cdef inline void store_turn(
             store(target + k * sizeof(real), outputs[2 * k])
 
 
+cdef inline void fetch_inputs(
+    Map map, char** arrays, Py_ssize_t at, Py_ssize_t size
+) noexcept nogil:
+    # Streamed stores hold up the CPU's own prefetching.
+    cdef Py_ssize_t line
+    cdef int k
+    for line in range((size + 63) // 64):
+        for k in range(map.inputs):
+            prefetch(arrays[k] + at + 4096 + 64 * line)
+        if map.scaled:
+            prefetch(arrays[<int>FACTOR] + at + 4096 + 64 * line)
+
+
 cdef inline double map_vectors(
     Map map, real** given, Py_ssize_t n, const double* given_parameters, bint streaming
 ) noexcept nogil:
     # An ElementLoop. It computes a turn of several vectors before it stores any, so that the
     # compiler can interleave them and hide their latency. Sums are in double precision.
     cdef real like = zero_of(given[0])
-    cdef Py_ssize_t width = sizeof(real), size = n * item_size(like), at = 0, count, line
-    cdef char* arrays[<int>MAX_ARRAYS]  # Copies, which the compiler knows no store will change.
+    cdef Py_ssize_t width = sizeof(real), size = n * item_size(like), at = 0, count
+    cdef char* arrays[<int>PLACES]
     cdef double[<int>MAX_PARAMETERS] parameters
-    cdef int turn = 8 if sizeof(real) == 16 else 4
-    cdef real[16] a
+    cdef int turn = MAX_TURN if sizeof(real) == 16 else 4
+    cdef real[2 * <int>MAX_TURN] a
     cdef real64 total = widened_sum(like)
     cdef int k
-    for k in range(map.inputs + map.outputs):
-        arrays[k] = <char*>given[k]
+    take_addresses(map, <char**>given, arrays)
     for k in range(map.parameters):
         parameters[k] = given_parameters[k]
     cdef bint summed = map.may_sum and not arrays[map.inputs]
 
     while at + turn * width <= size:
-        evaluate_four(map, arrays, at, &parameters[0], &a[0])
-        if turn == 8:
-            evaluate_four(map, arrays, at + 4 * width, &parameters[0], &a[8])
+        evaluate(map, arrays, at, turn, lanes(like), &parameters[0], &a[0])
         if summed:
             total += sum_of_four(&a[0]) + sum_of_four(&a[8]) if turn == 8 else sum_of_four(&a[0])
         else:
             store_turn(arrays[map.inputs] + at, &a[0], turn, streaming)
         if map.outputs == 2:
             store_turn(arrays[map.inputs + 1] + at, &a[1], turn, streaming)
-        if streaming:  # Streamed stores hold up the CPU's own prefetching.
-            for k in range(map.inputs):
-                for line in range((turn * width + 63) // 64):
-                    prefetch(arrays[k] + at + 4096 + 64 * line)
+        if streaming:
+            fetch_inputs(map, arrays, at, turn * width)
         at += turn * width
 
     while at < size:
         count = <size_t>(size - at) // item_size(like)
-        evaluate(map, arrays, at, count, &parameters[0], &a[0])
+        evaluate(map, arrays, at, 1, count, &parameters[0], &a[0])
         if summed:
             total += widened_sum(zero_unless(is_below(lane_numbers(like), count), a[0]))
         else:
@@ -117,30 +157,49 @@ cdef inline double map_vectors(
     return lane_sum(total) if summed else 0
 
 
-cdef inline void evaluate_halves(
-    Map map, char** arrays, Py_ssize_t at, const double* parameters, bint brain, real32* outputs
-) noexcept nogil:
-    # One vector of float16, or of bfloat16 if `brain`, is two of floats.
-    cdef real32[<int>MAX_ARRAYS] first, second
-    cdef real32 like = zero_of(outputs)
-    cdef int k
-    for k in range(map.inputs):
-        if brain:
-            first[k] = even_bfloat16(load(like, arrays[k] + at))
-            second[k] = odd_bfloat16(load(like, arrays[k] + at))
-        else:  # Unpinned, clang would compare them as float16, one by one.
-            first[k] = pinned(load_float16(like, arrays[k] + at))
-            second[k] = pinned(load_float16(like, arrays[k] + at + sizeof(real32) // 2))
-    (<Formula32>map.formula)(&first[0], outputs, parameters)
-    (<Formula32>map.formula)(&second[0], outputs + 1, parameters)
+# A turn of a half type is two vectors of it, and so four of floats. It is bfloat16 if `brain`.
 
-
-cdef inline void store_halves(char* target, const real32* outputs, bint brain) noexcept nogil:
+cdef inline void load_halves(const char* source, bint brain, real32* floats) noexcept nogil:
+    cdef real32 like = zero_of(floats)
+    cdef int v
     if brain:
-        store(target, paired_bfloat16(outputs[0], outputs[1]))
+        for v in range(2):
+            floats[2 * v] = even_bfloat16(load(like, source + v * sizeof(real32)))
+            floats[2 * v + 1] = odd_bfloat16(load(like, source + v * sizeof(real32)))
+    else:  # Unpinned, clang would compare them as float16, one by one.
+        for v in range(4):
+            floats[v] = pinned(load_float16(like, source + v * sizeof(real32) // 2))
+
+
+cdef inline void store_halves(char* target, bint brain, const real32* floats) noexcept nogil:
+    cdef int v
+    if brain:
+        for v in range(2):
+            store(target + v * sizeof(real32), paired_bfloat16(floats[2 * v], floats[2 * v + 1]))
     else:
-        store_float16(target, outputs[0])
-        store_float16(target + sizeof(real32) // 2, outputs[1])
+        for v in range(4):
+            store_float16(target + v * sizeof(real32) // 2, floats[v])
+
+
+cdef inline void turn_of_halves(
+    Map map, char** arrays, Py_ssize_t at, const double* parameters, bint brain
+) noexcept nogil:
+    cdef real32[4] first, other, results
+    cdef real32[2] inputs
+    cdef int v
+    load_halves(arrays[0] + at, brain, &first[0])
+    if map.shifted or map.inputs == 2:
+        load_halves(arrays[1 if map.inputs == 2 else <int>SHIFT] + at, brain, &other[0])
+        for v in range(4 if map.inputs == 1 else 0):
+            first[v] += other[v]
+    for v in range(4):
+        inputs[0], inputs[1] = first[v], other[v] if map.inputs == 2 else first[v]
+        call(map.formula, &inputs[0], &results[v], parameters)
+    if map.scaled:
+        load_halves(arrays[<int>FACTOR] + at, brain, &other[0])
+        for v in range(4):
+            call(map.scaling, &other[v], &results[v], parameters)
+    store_halves(arrays[map.inputs] + at, brain, &results[0])
 
 
 cdef inline void copy_turn(char* target, const char* source, Py_ssize_t size) noexcept nogil:
@@ -154,31 +213,28 @@ cdef inline void copy_turn(char* target, const char* source, Py_ssize_t size) no
 cdef inline double map_halves(
     Map map, void** given, Py_ssize_t n, const double* parameters, bint brain
 ) noexcept nogil:
-    # An ElementLoop with one output, on half types. If a turn is left unfilled, a whole one at the
-    # end goes through buffers. It is read first, since the output may be an input.
-    cdef Py_ssize_t width = sizeof(real32), size = 2 * n, at = 0, end = size & -2 * width
-    cdef Py_ssize_t last = max(size - 2 * width, 0)
+    # An ElementLoop with one output and up to two inputs, on a half type. If a turn is left
+    # unfilled, a whole one at the end goes through buffers. It is read first, since the output
+    # may be an input.
+    cdef Py_ssize_t turn = 2 * sizeof(real32), size = 2 * n, at = 0, end = size & -turn
+    cdef Py_ssize_t last = max(size - turn, 0)
     cdef bint is_due = end < size, is_buffered = False
-    cdef char* arrays[<int>MAX_ARRAYS]
+    cdef int inputs = map.inputs + map.shifted + map.scaled, k
+    cdef char* arrays[<int>PLACES]
+    cdef char* buffered[<int>MAX_ARRAYS]
     cdef real32[<int>MAX_ARRAYS][2] buffers
-    cdef real32[2] a, b
-    cdef int k
-    for k in range(map.inputs + 1):
-        arrays[k] = <char*>given[k]
-    for k in range(map.inputs if is_due else 0):
-        buffers[k][0] = buffers[k][1] = zero_of(&a[0])
-        copy_turn(<char*>buffers[k], arrays[k] + last, size)
+    for k in range(<int>MAX_ARRAYS):
+        buffered[k] = <char*>buffers[k]
+    for k in range(inputs if is_due else 0):
+        buffers[k][0] = buffers[k][1] = zero_of(<real32*>buffers)
+        copy_turn(buffered[k], <char*>given[k] + last, size)
     while True:
+        take_addresses(map, &buffered[0] if is_buffered else <char**>given, arrays)
         while at < end:
-            evaluate_halves(map, arrays, at, parameters, brain, &a[0])
-            evaluate_halves(map, arrays, at + width, parameters, brain, &b[0])
-            store_halves(arrays[map.inputs] + at, &a[0], brain)
-            store_halves(arrays[map.inputs] + at + width, &b[0], brain)
-            at += 2 * width
+            turn_of_halves(map, arrays, at, parameters, brain)
+            at += turn
         if is_buffered:
-            copy_turn(<char*>given[map.inputs] + last, arrays[map.inputs], size)
+            copy_turn(<char*>given[inputs] + last, arrays[map.inputs], size)
         if is_buffered or not is_due:
             return 0
-        for k in range(map.inputs + 1):
-            arrays[k] = <char*>buffers[k]
-        is_buffered, at, end = True, 0, 2 * width
+        is_buffered, at, end = True, 0, turn

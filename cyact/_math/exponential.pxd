@@ -244,3 +244,15 @@ cdef inline real expm1(real x) noexcept nogil:
         power, expm1_reduced(reduced(inside, bias)), power - power_of_two(-excess)
     )
     return select(equals(x, 0), x, result * power_of_two(excess))
+
+
+cdef inline real exponential(real x) noexcept nogil:
+    # The activation.
+    cdef real inside = clamp(x, by_precision(x, -105, -746), by_precision(x, 89, 710))
+    if TABLE_BYTES == 128:
+        return fine_exp(inside, reduced(inside, fine_bias(x)), False)
+    return exp(x)
+
+
+cdef inline real exponential_derivative(real x) noexcept nogil:
+    return exponential(x)

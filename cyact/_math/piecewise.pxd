@@ -1,10 +1,10 @@
 # cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
-# Activations made of straight pieces, and hard_swish.
+# Activations made of straight pieces and parabolas.
 
 from libc.math cimport INFINITY
 
 from cyact._math.arithmetic cimport (
-    at_least, at_most, clamp, equals, is_above, is_at_least, is_at_most, is_below, largest,
+    affine, at_least, at_most, clamp, equals, is_above, is_at_least, is_at_most, is_below, largest,
     mul_no_nan, plus, rounded, stretched, times, unless_nan,
 )
 from cyact._simd.primitives cimport (
@@ -124,3 +124,27 @@ cdef inline real threshold(real x, double cutoff, double value) noexcept nogil:
 
 cdef inline real threshold_derivative(real x, double cutoff, double value) noexcept nogil:
     return step(x, cutoff)
+
+
+cdef inline real squared_relu(real x) noexcept nogil:
+    return relu(x) * relu(x)
+
+
+cdef inline real squared_relu_derivative(real x) noexcept nogil:
+    return relu(x) + relu(x)
+
+
+cdef inline real sparse_sigmoid(real x) noexcept nogil:
+    return clamp(affine(x, 0.5, 0.5), 0, 1)
+
+
+cdef inline real sparse_sigmoid_derivative(real x) noexcept nogil:
+    return window(x, -1, 1, 0.5)
+
+
+cdef inline real sparse_plus(real x) noexcept nogil:
+    return select(is_at_least(x, 1), x, sparse_sigmoid(x) * sparse_sigmoid(x))
+
+
+cdef inline real sparse_plus_derivative(real x) noexcept nogil:
+    return sparse_sigmoid(x)

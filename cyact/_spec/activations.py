@@ -63,6 +63,12 @@ ACTIVATIONS = (
         (Parameter("cutoff", 0.5, "nonnegative"),), kinks="0 at ±cutoff", flat=True),
     ActivationSpec("threshold", "x if x > cutoff, else value", "sparse autoencoders",
         (Parameter("cutoff", 1.0), Parameter("value", 0.0)), kinks="0 at cutoff", flat=True),
+    ActivationSpec("squared_relu", "max(x, 0)²", "transformers with sparse activations", flat=True),
+    ActivationSpec("exponential", "e^x", "rates and variances"),
+    ActivationSpec("sparse_plus", "0 up to −1, (x + 1)² / 4 between, x from 1",
+        "a softplus that reaches 0", flat=True),
+    ActivationSpec("sparse_sigmoid", "clip((x + 1) / 2, 0, 1)", "gates that shut fully",
+        kinks="0 at ±1", flat=True),
 )  # fmt: skip
 
 ALIASES = {"silu": "swish"}

@@ -234,3 +234,29 @@ def threshold(x: Array, cutoff: float, value: float) -> Array:
 
 def threshold_slope(x: Array, cutoff: float, value: float) -> Array:
     return np.where(x > cutoff, 1.0, 0.0)
+
+
+def squared_relu(x: Array) -> Array:
+    return np.maximum(x, 0) ** 2
+
+
+def squared_relu_slope(x: Array) -> Array:
+    return 2 * np.maximum(x, 0)
+
+
+exponential = exponential_slope = np.exp
+
+
+def sparse_sigmoid(x: Array) -> Array:
+    return np.clip((x + 1) / 2, 0, 1)
+
+
+def sparse_sigmoid_slope(x: Array) -> Array:
+    return np.where(np.abs(x) < 1, 0.5, 0.0)
+
+
+def sparse_plus(x: Array) -> Array:
+    return np.where(x >= 1, x, np.maximum(x + 1, 0) ** 2 / 4)
+
+
+sparse_plus_slope = sparse_sigmoid

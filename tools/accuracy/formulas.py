@@ -110,4 +110,11 @@ FORMULAS: dict[str, tuple[Callable[..., Real], Callable[..., Real]]] = {
     "soft_shrink": (lambda x, c: x - clip(x, -c, c), lambda x, c: abs(x) > c),
     "hard_shrink": (lambda x, c: x if abs(x) > c else 0, lambda x, c: abs(x) > c),
     "threshold": (lambda x, c, value: x if x > c else value, lambda x, c, value: x > c),
+    "squared_relu": (lambda x: max(x, 0) ** 2, lambda x: 2 * max(x, 0)),
+    "exponential": (lambda x: mp.exp(tame(x)), lambda x: mp.exp(tame(x))),
+    "sparse_plus": (
+        lambda x: x if x >= 1 else max(x + 1, 0) ** 2 / 4,
+        lambda x: clip((x + 1) / 2, 0, 1),
+    ),
+    "sparse_sigmoid": (lambda x: clip((x + 1) / 2, 0, 1), lambda x: (abs(x) < 1) / 2),
 }
