@@ -6,7 +6,7 @@ import numpy as np
 
 from cyact._diagnostics.shape import Floats, evaluate
 from cyact._diagnostics.text import Printed, number, table
-from cyact._ops.registry import Activation, get
+from cyact._ops.registry import Activation, ActivationLike, apply, derivative_of, get
 
 # Out to about ±30, densest near 0. The odd ends keep points off kinks, which lie at round numbers.
 _POINTS = np.sinh(np.linspace(-4.1013, 4.0979, 2000))
@@ -31,7 +31,7 @@ class DerivativeCheck(Printed):
         return table(rows, ["The derivative agrees with finite differences."])
 
 
-def check_derivative(activation: str | Activation) -> DerivativeCheck:
+def check_derivative(activation: ActivationLike) -> DerivativeCheck:
     """Check a derivative against finite differences, at 2,000 points from about -30 to 30.
 
     Raises ValueError, naming the worst x, if they disagree. Kinks and jumps are allowed for, and
@@ -42,6 +42,7 @@ def check_derivative(activation: str | Activation) -> DerivativeCheck:
     """
     activation = get(activation)
     estimates, allowed = _finite_differences(activation, _POINTS)
+    derivative = derivative_of(activation)
     defined = np.isfinite(estimates).all(axis=0)
     if not defined.any():
         raise ValueError(f"{activation} is nowhere finite in [-30, 30]; check its forward function")
@@ -50,7 +51,7 @@ def check_derivative(activation: str | Activation) -> DerivativeCheck:
     def errors(slopes: Floats) -> Floats:
         return np.nan_to_num(np.abs(estimates - slopes).min(axis=0), nan=np.inf, posinf=np.inf)
 
-    slopes = evaluate(activation.derivative, x)
+    slopes = evaluate(derivative, x)
     error = errors(slopes)
     wrong = error > allowed
     if not wrong.any():
@@ -58,7 +59,7 @@ def check_derivative(activation: str | Activation) -> DerivativeCheck:
         return DerivativeCheck(str(activation), x.size, float(x[worst]), float(error[worst]))
 
     worst = np.argmax(np.where(wrong, error, 0))
-    from_output = evaluate(activation.derivative, evaluate(activation.forward, x))
+    from_output = evaluate(derivative, evaluate(activation.forward, x))
     advice = (
         "It is written in terms of the output y = f(x); make it take x."
         if all(errors(from_output) <= allowed)
@@ -78,7 +79,7 @@ def _finite_differences(activation: Activation, x: Floats) -> tuple[Floats, Floa
     """
     with np.errstate(all="ignore"):
         # A function that works in float32, as JAX's do by default, needs a longer step.
-        single = np.asarray(activation.forward(x.copy())).dtype == np.float32
+        single = np.asarray(apply(activation.forward, x.copy())).dtype == np.float32
         eps = float(np.finfo(np.float32 if single else np.float64).eps)
         step = eps ** (1 / 3)
         f = {k: evaluate(activation.forward, x + k * step) for k in range(-2, 3)}

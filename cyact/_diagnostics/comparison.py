@@ -1,8 +1,9 @@
 """Activations side by side."""
 
+from cyact._diagnostics.arguments import OneOrMore, listed
 from cyact._diagnostics.shape import HEADER, Profile, profile
 from cyact._diagnostics.text import Printed, table
-from cyact._ops.registry import Activation, get
+from cyact._ops.registry import get
 from cyact._spec import ROWS
 
 
@@ -13,8 +14,8 @@ class Comparison(Printed, tuple[Profile, ...]):
         return table([HEADER, *(row.cells() for row in self)])
 
 
-def compare(*names: str | Activation) -> Comparison:
-    """Tabulate activations, or with no names every built-in one.
+def compare(*names: OneOrMore) -> Comparison:
+    """Tabulate activations, given one by one or in a list, or with no names every built-in one.
 
     Each row has `name`, `range`, `slope_left` and `slope_right` (of 0), `steepest`, `saturates`,
     `can_die` and `suits`. All but the last are measured from the function itself.
@@ -22,4 +23,4 @@ def compare(*names: str | Activation) -> Comparison:
     >>> [row.can_die for row in compare("relu", "swish")]
     [True, False]
     """
-    return Comparison(profile(get(name)) for name in names or ROWS)
+    return Comparison(profile(get(name)) for name in listed(names or ROWS))

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from cyact._diagnostics.shape import VANISHED, Profile, evaluate, profile
+from cyact._diagnostics.arguments import real_array
+from cyact._diagnostics.shape import VANISHED, Floats, Profile, evaluate, profile
 from cyact._diagnostics.text import Printed, number, table
-from cyact._ops.activations import linear
-from cyact._ops.common import Array, ForeignArray, checked_array
-from cyact._ops.registry import Activation, get
+from cyact._ops.common import Array
+from cyact._ops.registry import Activation, ActivationLike, get
 
 # The shares from which a layer is called unhealthy. Most ReLU layers have a few idle units.
 MANY_DEAD = 0.1
 MANY_SATURATED = 0.25
 
+# Activations bend within a few units of 0, with slopes near 1. This much is out of scale.
+_LARGE = 100
 _FEW_SAMPLES = 16
 
 
@@ -30,6 +32,7 @@ class Diagnosis(Printed):
     saturated_share: float  # Of the values, not of the units.
     mean_slope: float  # The mean of |f'(x)|.
     nonfinite_share: float
+    mean_size: float  # The mean of |x|.
 
     @property
     def dead_share(self) -> float:
@@ -62,6 +65,17 @@ class Diagnosis(Printed):
                 "The slope is nearly 0 for most values, so little gradient gets through. "
                 "Standardise the inputs, and look for large biases."
             )
+        if self.mean_size >= _LARGE:
+            yield (
+                f"The values are very large, {number(self.mean_size)} on average, so a step that "
+                "suits other layers is far too long here. Standardise the inputs, use smaller "
+                "weights, or normalise the layer."
+            )
+        elif self.mean_slope >= _LARGE:
+            yield (
+                f"The slope is very steep, {number(self.mean_slope)} on average, so the gradient "
+                "explodes here. Use smaller weights and biases, or normalise the layer."
+            )
         if self.dead_units and self.samples < _FEW_SAMPLES:
             yield "In a batch this small, a healthy unit can look dead. Try more samples."
 
@@ -71,18 +85,21 @@ class Diagnosis(Printed):
             ("samples", str(self.samples)),
             ("dead units", f"{len(self.dead_units)} of {self.units} ({self.dead_share:.0%})"),
             ("saturated values", f"{self.saturated_share:.1%}"),
+            ("mean |x|", number(self.mean_size)),
             ("mean |slope|", number(self.mean_slope)),
         ]
         return table(rows, self.findings or ["The layer looks healthy."])
 
 
-def diagnose(activation: str | Activation, x: Array, axis: int | str = -1) -> Diagnosis:
+def diagnose(activation: ActivationLike, x: Array, axis: int | str | None = None) -> Diagnosis:
     """Find dead and saturated units in a batch `x` of a layer's values before the activation.
 
-    The units lie along `axis`, and every other axis counts as samples. A unit is dead if, for the
-    whole batch, its slope is 0 or has all but vanished on its way to 0, as gelu's has below −2.7.
-    A leak, however small, keeps it alive. A value is saturated where a squashing function's slope
-    has all but vanished, as the sigmoid's has beyond |x| = 5. Masked entries are left out.
+    The units lie along `axis`, and every other axis counts as samples. It is the last by default,
+    but images, with four axes or more, need it given. Masked entries are left out.
+
+    A unit is dead if, for the whole batch, its slope is 0 or has all but vanished on its way to 0,
+    as gelu's has below −2.7. A leak, however small, keeps it alive. A value is saturated where a
+    squashing function's slope has all but vanished, as the sigmoid's has beyond |x| = 5.
 
     >>> diagnose("relu", [[1.0, -2.0], [-3.0, -4.0]]).dead_units
     (1,)
@@ -98,19 +115,13 @@ def diagnose(activation: str | Activation, x: Array, axis: int | str = -1) -> Di
             f"x must be a batch such as (samples, units) with some values in it; "
             f"it has shape {values.shape}{' and is all masked' if values.size > 1 else ''}"
         )
-    values = np.moveaxis(values, axis, -1)
+    if axis is None and values.ndim > 3:
+        raise ValueError(
+            f"x has shape {values.shape}, so say which axis holds the units: axis=1 for images "
+            "with their channels first, or axis=-1 for channels last"
+        )
+    values = np.moveaxis(values, -1 if axis is None else axis, -1)
     return examine(activation, profile(activation), values.reshape(-1, values.shape[-1]))
-
-
-def real_array(x: Array, name: str) -> np.ma.MaskedArray[Any, Any]:
-    """Convert by the rules of every cyact function, which refuse text and complex numbers."""
-    try:
-        x = linear(checked_array(x, name))
-    except ForeignArray:
-        x = linear(x)
-    if hasattr(x, "iloc"):  # pandas' nullable columns would become objects.
-        x = x.to_numpy(np.float64, na_value=np.nan)
-    return np.ma.asarray(np.asanyarray(x))
 
 
 def examine(activation: Activation, shape: Profile, batch: np.ndarray[Any, Any]) -> Diagnosis:
@@ -125,12 +136,18 @@ def examine(activation: Activation, shape: Profile, batch: np.ndarray[Any, Any])
     if shape.slope_left == 0 != shape.slope_right:
         saturated &= x > 0  # Below 0 a rectifier such as relu6 is off by design, not saturated.
     count = int(counted.sum())
+
+    def mean(sizes: Floats) -> float:
+        with np.errstate(over="ignore"):
+            return float(sizes.mean(where=counted)) if count else np.nan
+
     return Diagnosis(
         name=shape.name,
         samples=x.shape[0],
         units=x.shape[1],
         dead_units=tuple(np.flatnonzero(dead).tolist()),
         saturated_share=int(saturated.sum()) / max(count, 1),
-        mean_slope=float(slopes.mean(where=counted)) if count else np.nan,
+        mean_slope=mean(slopes),
         nonfinite_share=1 - count / int(present.sum()),
+        mean_size=mean(np.abs(x, dtype=np.float64)),
     )

@@ -43,7 +43,10 @@ _REGRESSOR = "ReLU is cheap and does not saturate; ELU gives a smoother fit and 
 
 _ADVICE = (
     Recommendation("image", ("relu", "swish"), ("softmax",), "cross_entropy", _CLASSIFIER),
-    Recommendation("multiclass", ("relu", "swish"), ("softmax",), "cross_entropy", _CLASSIFIER),
+    Recommendation(
+        "multiclass", ("relu", "swish"), ("softmax",), "cross_entropy",
+        f"{_CLASSIFIER} For one yes or no see 'binary', and for several see 'multilabel'.",
+    ),
     Recommendation("binary", ("relu", "leaky_relu"), ("sigmoid",), "logistic_loss", _YES_OR_NO),
     Recommendation("multilabel", ("relu", "leaky_relu"), ("sigmoid",), "logistic_loss", _YES_OR_NO),
     Recommendation(
@@ -68,12 +71,27 @@ _ADVICE = (
     ),
 )  # fmt: skip
 
+# What else people call each task, or the models that they use for it.
+_OTHER_NAMES = {
+    "image": ("images", "image_classification", "vision", "computer_vision", "cnn", "convnet",
+        "convolutional", "resnet"),
+    "multiclass": ("classification", "classifier", "multiclass_classification", "categorical"),
+    "binary": ("binary_classification", "binary_classifier", "logistic_regression"),
+    "multilabel": ("multilabel_classification", "tagging"),
+    "regression": ("regressor",),
+    "nonnegative_regression": ("nonnegative", "positive_regression"),
+    "recurrent": ("rnn", "lstm", "gru"),
+    "transformer": ("transformers", "attention", "language_model", "llm", "nlp", "gpt", "bert",
+        "vit"),
+}  # fmt: skip
+
 
 def recommend(task: str) -> Recommendation:
     """Return the usual hidden activations, output unit and loss for a task, with the reason.
 
     The tasks are "image", "multiclass", "binary", "multilabel", "regression",
-    "nonnegative_regression", "recurrent" and "transformer".
+    "nonnegative_regression", "recurrent" and "transformer". Common names for them work too, such as
+    "classification", "cnn" and "lstm".
 
     >>> recommend("binary").loss
     'logistic_loss'
@@ -82,7 +100,8 @@ def recommend(task: str) -> Recommendation:
     choices = f"Choose one of {', '.join(map(repr, tasks))}."
     if not isinstance(task, str):
         raise TypeError(f"task must be a string, not {type(task).__name__}. {choices}")
-    for advice in _ADVICE:
-        if plain(advice.task) == plain(task):
-            return advice
-    raise ValueError(f"unknown task {task!r}.{suggestion(task, tasks)} {choices}")
+    known = {spelling: each for each in tasks for spelling in (each, *_OTHER_NAMES[each])}
+    for spelling, each in known.items():
+        if plain(spelling) == plain(task):
+            return _ADVICE[tasks.index(each)]
+    raise ValueError(f"unknown task {task!r}.{suggestion(task, known)} {choices}")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyact._diagnostics.text import Printed, number, table
-from cyact._ops.registry import Activation, Function
+from cyact._ops.registry import Activation, Function, apply, derivative_of
 from cyact._spec import ROWS
 
 Floats = NDArray[np.float64]
@@ -55,14 +55,14 @@ class Profile(Printed):
 def profile(activation: Activation) -> Profile:
     """Measure an activation."""
     bounds = (_bound(activation, -1), _bound(activation, 1))
-    slopes = np.abs(evaluate(activation.derivative, _GRID))
+    derivative = derivative_of(activation)
+    slopes = np.abs(evaluate(derivative, _GRID))
     steepest = float(np.fmax.reduce(slopes))
-    left, right = evaluate(activation.derivative, np.array([-1e-300, 1e-300])).tolist()
     return Profile(
         name=str(activation),
         range=bounds,
-        slope_left=left,
-        slope_right=right,
+        slope_left=_slope_beside_zero(derivative, -1),
+        slope_right=_slope_beside_zero(derivative, 1),
         steepest=steepest,
         saturates=bool(np.isfinite(bounds).all() and not any(slopes[_FAR] > VANISHED * steepest)),
         can_die=_has_flat_stretch(slopes),
@@ -74,7 +74,7 @@ def profile(activation: Activation) -> Profile:
 def evaluate(function: Function, x: NDArray[np.floating]) -> Floats:
     """Call a function that may be a user's: it may overflow, work in place or be constant."""
     with np.errstate(all="ignore"):
-        y = np.asarray(function(x.copy()), np.float64)
+        y = np.asarray(apply(function, x.copy()), np.float64)
     if y.shape not in (x.shape, ()):
         raise ValueError(
             f"an activation must work element by element, but for x of shape {x.shape} "
@@ -100,6 +100,14 @@ def _bound(activation: Activation, sign: int) -> float:
         y = sign * evaluate(activation.forward, x)
         best = max(best, np.nanmax(y))
     return float(sign * best) + 0.0 if abs(best) > 1e-50 else 0.0
+
+
+def _slope_beside_zero(derivative: Function, side: int) -> float:
+    """Return the limit. A slope that still changes this near to 0 is on its way to 0 or to ±inf."""
+    near, nearer = evaluate(derivative, side * np.array([1e-150, 1e-300])).tolist()
+    if abs(nearer) < abs(near) / 2:
+        return 0.0
+    return nearer * np.inf if abs(nearer) > 2 * abs(near) else nearer
 
 
 def _has_flat_stretch(slopes: Floats) -> bool:

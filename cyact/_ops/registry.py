@@ -1,9 +1,10 @@
 """Activations as objects, looked up by name."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from cyact._ops.common import PUBLIC, public
 from cyact._spec import ALIASES, OPERATIONS, ROWS, forms
 
 Function = Callable[..., Any]
+# A name, an Activation, or one of cyact's own functions.
+ActivationLike: TypeAlias = "str | Activation | Function"
 
 # What other libraries call a built-in, where more than case and separators differ.
 _OTHER_NAMES = {
@@ -42,7 +45,7 @@ class Activation:
     """An element-wise function with its derivative. It works wherever a name is taken.
 
     `get` returns the built-in ones. For your own, give two functions from an array x to an array
-    of its shape. The activation pickles if they do.
+    of its shape. The activation pickles if they do. Leave out `derivative` if you need only values.
 
     >>> cube = Activation("cube", lambda x: x**3, lambda x: 3 * x**2)
     >>> cube.backward([1.0, 2.0], 10.0)
@@ -51,13 +54,14 @@ class Activation:
 
     name: str
     forward: Function
-    derivative: Function
+    derivative: Function | Any = None
     builtin: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
             raise TypeError(f"name must be a string, not {type(self.name).__name__}")
-        for role, function in (("forward", self.forward), ("derivative", self.derivative)):
+        optional = {} if self.derivative is None else {"derivative": self.derivative}
+        for role, function in {"forward": self.forward, **optional}.items():
             if not callable(function):
                 raise TypeError(f"{role} must be a function of x, not {type(function).__name__}")
 
@@ -68,14 +72,14 @@ class Activation:
 
     def __call__(self, x: Any, *, out: Any = None) -> Any:
         """Return f(x)."""
-        y = self.forward(_as_array(x))
+        y = apply(self.forward, _as_array(x))
         return y if out is None else np.multiply(y, 1, out=out)
 
     def backward(self, x: Any, grad: Any, *, out: Any = None) -> Any:
         """Return grad * f'(x)."""
         x = _as_array(x)
         # A constant derivative may be a bare number.
-        return np.multiply(grad, np.ones_like(x) * self.derivative(x), out=out)
+        return np.multiply(grad, np.ones_like(x) * apply(derivative_of(self), x), out=out)
 
     def __str__(self) -> str:
         given = ", ".join(f"{name}={value:g}" for name, value in self.parameters.items())
@@ -91,8 +95,8 @@ class _Builtin(Activation):
 
     forward: Function = field(compare=False)
     derivative: Function = field(compare=False)
-    _backward: Function = field(compare=False)
-    _given: tuple[tuple[str, float], ...]
+    _backward: Function = field(compare=False, kw_only=True)
+    _given: tuple[tuple[str, float], ...] = field(kw_only=True)
     builtin: ClassVar[bool] = True
 
     @property
@@ -116,12 +120,13 @@ def names() -> list[str]:
 
 
 @public
-def get(name: str | Activation, **parameters: float) -> Activation:
+def get(name: ActivationLike, **parameters: float) -> Activation:
     """Return the activation called `name`, with these parameters fixed.
 
     Case, "-", "_" and spaces are ignored, and the spellings of PyTorch, Keras, scikit-learn and
     Hugging Face are known. A spelling picks the function, never that library's defaults.
-    An `Activation` is returned as it is, or with the parameters changed.
+    cyact's own function, such as `cyact.gelu`, stands for its name. An `Activation` is returned as
+    it is, or with the parameters changed.
 
     >>> get("LeakyReLU", alpha=0.2)([-1.0, 3.0])
     array([-0.2,  3. ])
@@ -131,10 +136,7 @@ def get(name: str | Activation, **parameters: float) -> Activation:
     elif isinstance(name, Activation):
         activation = name
     else:
-        raise TypeError(
-            f"an activation must be a name such as 'relu' or an Activation, not "
-            f"{type(name).__name__}. Wrap your own as Activation(name, forward, derivative)."
-        )
+        activation = _of_function(name)
     if not parameters:
         return activation
     if not activation.builtin:
@@ -145,18 +147,59 @@ def get(name: str | Activation, **parameters: float) -> Activation:
     return _bind(activation.name, activation.parameters | parameters)
 
 
+def derivative_of(activation: Activation) -> Function:
+    """Return the derivative, for a caller that cannot do without it."""
+    if activation.derivative is None:
+        raise TypeError(
+            f"{activation.name!r} has no derivative, and this needs one. "
+            "Give it as Activation(name, forward, derivative)."
+        )
+    return activation.derivative
+
+
+def apply(function: Function, x: Any) -> Any:
+    """Call a user's function on an array, and say so if it was written for one number."""
+    try:
+        return function(x)
+    except (TypeError, ValueError) as error:
+        if not _takes_one_number(function):
+            raise
+        raise TypeError(
+            f"{name_of(function)} takes one number, but an activation is given a whole array. "
+            "Write it with NumPy: np.tanh for math.tanh, np.maximum for max and np.where for if."
+        ) from error
+
+
+def name_of(function: Function) -> str:
+    """Return what to call a function that may be any callable."""
+    return getattr(function, "__name__", None) or repr(function)
+
+
 def plain(name: str) -> str:
     """Return a name without the case and separators in which spellings differ."""
     return "".join(name.lower().replace("-", " ").replace("_", " ").split())
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """Return a sentence that offers the known names nearest to a wrong one, if any are near."""
+def suggestion(name: str, known: Mapping[str, str]) -> str:
+    """Return a sentence that offers what the spellings nearest to a wrong one stand for."""
     from difflib import get_close_matches
 
-    spelled = {plain(each): each for each in known}
-    nearest = [repr(spelled[match]) for match in get_close_matches(plain(name), spelled)]
+    meant = {plain(spelling): each for spelling, each in known.items()}
+    nearest = dict.fromkeys(repr(meant[match]) for match in get_close_matches(plain(name), meant))
     return f" Did you mean {' or '.join(nearest)}?" if nearest else ""
+
+
+def _of_function(function: object) -> Activation:
+    """The built-in that is this function, with the parameters that a `partial` has fixed."""
+    if isinstance(function, partial) and not function.args:
+        return get(function.func, **function.keywords)
+    name = name_of(function) if callable(function) else type(function).__name__
+    if name in OPERATIONS and PUBLIC[name] is function and not OPERATIONS[name].suffix:
+        return _look_up(name)
+    raise TypeError(
+        "an activation must be a name such as 'relu', a function such as cyact.relu or an "
+        f"Activation, not {name}. Wrap your own as Activation(name, forward, derivative)."
+    )
 
 
 @cache
@@ -173,8 +216,14 @@ def _look_up(spelling: str) -> Activation:
             raise ValueError(
                 f"{spelling!r} is not a function of one element alone. Call cyact.{name} itself."
             )
+    if "gelu" in key and "approx" in key:  # Libraries give such names to either.
+        raise ValueError(
+            f"{spelling!r} could be either approximation of GELU. Take 'gelu_tanh', the usual one, "
+            "or 'quick_gelu', which is x·σ(1.702·x)."
+        )
+    offered = known | {"quick_gelu": "quick_gelu"}
     raise ValueError(
-        f"unknown activation {spelling!r}.{suggestion(spelling, known)} "
+        f"unknown activation {spelling!r}.{suggestion(spelling, offered)} "
         "cyact.names() lists them all."
     )
 
@@ -194,13 +243,23 @@ def _bind(name: str, parameters: dict[str, float]) -> Activation:
         name,
         _fix(forward, value),
         _fix(derivative, slope),
-        _fix(backward, slope),
-        tuple(slope.items()),
+        _backward=_fix(backward, slope),
+        _given=tuple(slope.items()),
     )
 
 
 def _fix(function: Function, parameters: dict[str, float]) -> Function:
     return partial(function, **parameters) if parameters else function
+
+
+def _takes_one_number(function: Function) -> bool:
+    """Whether it takes a number but not even the plainest array."""
+
+    def attempt(x: Any) -> Any:
+        with suppress(Exception):
+            return function(x)
+
+    return np.isscalar(attempt(0.5)) and attempt(np.full(2, 0.5)) is None
 
 
 def _as_array(x: Any) -> Any:

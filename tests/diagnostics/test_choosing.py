@@ -1,5 +1,6 @@
 """compare, recommend, check_derivative and plot."""
 
+import math
 import re
 import sys
 
@@ -48,6 +49,7 @@ SHAPES = [
     (ASINH, (-inf, inf), (1, 1), False, False),
     (Activation("sign", np.sign, lambda x: 0), (-1, 1), (0, 0), True, True),
     (SQUARED_RELU, (0, inf), (0, 0), False, True),
+    (Activation("exp", np.exp, np.exp), (0, inf), (1, 1), False, False),
 ]  # fmt: skip
 
 
@@ -56,7 +58,7 @@ def test_compare_finds_the_known_shape(shape):
     activation, bounds, slopes, saturates, can_die = shape
     (row,) = cyact.compare(activation)
     assert_allclose(row.range, bounds, rtol=1e-8)
-    assert_allclose((row.slope_left, row.slope_right), slopes, atol=1e-12)
+    assert_allclose((row.slope_left, row.slope_right), slopes)
     assert (row.saturates, row.can_die) == (saturates, can_die)
 
 
@@ -72,6 +74,49 @@ def test_every_row_of_compare_is_true_of_its_function():
         quotients = np.diff(f([-1e-7, 0, 1e-7])) / 1e-7
         assert_allclose((row.slope_left, row.slope_right), quotients, atol=1e-6)
         assert row.can_die == (np.count_nonzero(f.derivative(x[1:-1]) == 0) > 1)
+
+
+def test_a_slope_beside_zero_is_printed_as_its_limit():
+    root = Activation("root", np.cbrt, lambda x: np.cbrt(x) ** -2 / 3)
+    rows = cyact.compare(SQUARED_RELU, root)
+    assert [row.cells()[2:4] for row in rows] == [("0", "0"), ("inf", "inf")]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        (cyact.relu, cyact.gelu),
+        (["relu", "gelu"],),
+        (np.array(["ReLU", "GELU"]),),
+        ("relu", (get("gelu"),)),
+        ({"relu": 1, cyact.gelu: 2}.keys(),),
+    ],
+)
+def test_compare_takes_functions_and_collections(given):
+    assert cyact.compare(*given) == cyact.compare("relu", "gelu")
+
+
+def test_an_empty_list_is_not_taken_for_every_activation():
+    with pytest.raises(ValueError, match="is empty"):
+        cyact.compare([])
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        cyact.compare,
+        cyact.check_derivative,
+        lambda f: cyact.diagnose(f, np.eye(2)),
+        lambda f: cyact.gradient_flow(f, [np.eye(2)], np.eye(2)),
+    ],
+)
+def test_each_tool_takes_cyacts_function_and_says_what_another_lacks(tool):
+    assert tool(cyact.tanh) == tool("tanh")
+    with pytest.raises(TypeError, match="'sine' has no derivative"):
+        tool(Activation("sine", np.sin))
+    for functions in ((math.sin, np.cos), (np.sin, math.cos)):
+        with pytest.raises(TypeError, match="takes one number"):
+            tool(Activation("sine", *functions))
 
 
 def test_a_users_name_is_only_text_in_the_table():
@@ -94,6 +139,21 @@ def test_recommend_names_real_functions_and_a_reason(task):
     assert advice.reason in " ".join(repr(advice).split())
 
 
+@pytest.mark.parametrize(
+    ("spelling", "task"),
+    [
+        ("classification", "multiclass"),
+        ("Binary classification", "binary"),
+        ("multi-label classification", "multilabel"),
+        ("CNN", "image"),
+        ("lstm", "recurrent"),
+        ("LLM", "transformer"),
+    ],
+)
+def test_recommend_knows_what_people_call_a_task(spelling, task):
+    assert cyact.recommend(spelling).task == task
+
+
 def test_an_unknown_task_lists_the_known_ones():
     with pytest.raises(
         ValueError, match=r"Did you mean 'regression'.*one of 'image', .*'transformer'"
@@ -109,7 +169,6 @@ def test_an_unknown_task_lists_the_known_ones():
         *cyact.names(),
         *(shape[0] for shape in SHAPES if not isinstance(shape[0], str)),
         Activation("log", np.log, lambda x: 1 / x),
-        Activation("exp", np.exp, np.exp),
         Activation("offset", lambda x: 1e6 + np.sin(x), np.cos),
         Activation("in place", lambda x: np.maximum(x, 0, out=x), lambda x: x > 0),
         Activation("float32", lambda x: cyact.gelu(np.float32(x)), cyact.gelu_derivative),
@@ -190,6 +249,30 @@ def test_plot_draws_into_given_axes_with_names_as_plain_text(pyplot):
     assert ax.lines[0].get_xdata()[[0, -1]].tolist() == [0, 2]
 
 
+def test_plot_needs_no_derivative(pyplot):
+    figure = cyact.plot([np.sin, Activation("cube", lambda x: x**3), cyact.relu])
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["sin", "cube", "relu"]
+    values, slopes = figure.axes
+    assert [line.get_color() for line in slopes.lines] == [values.lines[2].get_color()]
+    (only,) = cyact.plot(np.sin).axes
+    x, y = only.lines[0].get_data()
+    assert_allclose(y, np.sin(x))
+
+
+def test_relu_shows_through_elu_in_the_default_plot(pyplot):
+    from matplotlib.colors import to_rgba
+
+    figure = cyact.plot()
+    figure.canvas.draw()
+    image = np.asarray(figure.canvas.buffer_rgba())[::-1] / 255
+    x = np.linspace(0.5, 3, 200)
+    for ax, y in zip(figure.axes, (x, np.ones_like(x)), strict=True):
+        columns, rows = ax.transData.transform(np.c_[x, y]).astype(int).T
+        for line in ax.lines[2:4]:
+            its_own = abs(image[rows, columns] - to_rgba(line.get_color())).max(axis=1) < 0.2
+            assert its_own.mean() > 0.25
+
+
 def test_a_bad_plot_leaves_no_figure(pyplot):
     with pytest.raises(ValueError, match="Did you mean 'relu'"):
         cyact.plot("tanh", "rellu")
@@ -197,6 +280,8 @@ def test_a_bad_plot_leaves_no_figure(pyplot):
         cyact.plot("tanh", span=(1, -1))
     with pytest.raises(TypeError, match="ax must be"):
         cyact.plot("tanh", ax="left")
+    with pytest.raises(TypeError, match="tanh takes one number"):
+        cyact.plot(math.tanh)
     assert not pyplot.get_fignums()
 
 

@@ -47,7 +47,8 @@ def test_every_axis_but_the_units_counts_as_samples():
     images[:, 3] = -1
     found = cyact.diagnose("relu", images, axis=1)
     assert (found.samples, found.units, found.dead_units) == (84, 5, (3,))
-    assert found == cyact.diagnose("relu", images.transpose(0, 2, 3, 1).tolist())
+    assert found == cyact.diagnose("relu", images.transpose(0, 2, 3, 1).tolist(), axis=-1)
+    assert cyact.diagnose("relu", images[0]).units == 7  # Sequences have their features last.
 
 
 @pytest.mark.parametrize(
@@ -74,6 +75,10 @@ def test_standardised_values_are_healthy(name):
     [
         ("sigmoid", 10 * normal(200, 16), "saturated"),
         ("leaky_relu", normal(200, 16) - 8, "nearly 0"),
+        ("relu", 1e6 * normal(200, 16), "very large"),
+        ("gelu", np.full((200, 16), 6e4, np.float16), "very large, 6e+04"),
+        ("linear", np.full((200, 16), 1e308), "very large"),
+        (cyact.Activation("exp", np.exp, np.exp), 10 + normal(200, 16), "very steep"),
         ("relu", normal(16), "batch this small"),
         ("relu", np.full((20, 2), np.nan), "NaN or infinite"),
     ],
@@ -117,6 +122,7 @@ def test_text_among_the_weights_is_named():
         (np.ma.masked_all((2, 3)), -1, ValueError, "all masked"),
         (np.ones((2, 3)), 2, np.exceptions.AxisError, "axis 2"),
         (np.ones((2, 3)), "unit", TypeError, "axis must be an int"),
+        (np.ones((2, 3, 4, 4)), None, ValueError, "axis=1 for images"),
         ([[1j]], -1, TypeError, "complex"),
     ],
 )
@@ -125,7 +131,8 @@ def test_diagnose_refuses(x, axis, error, message):
         cyact.diagnose("relu", x, axis)
 
 
-def test_norms_follow_the_chain_rule():
+@pytest.mark.parametrize("names", [["swish"] * 3, ["tanh", cyact.gelu, "linear"]])
+def test_norms_follow_the_chain_rule(names):
     # With one output and one sample, the gradient at the output is ±1.
     weights, biases, x = (
         [normal(5, 3), normal(4, 5), normal(1, 4)],
@@ -134,8 +141,8 @@ def test_norms_follow_the_chain_rule():
     )
 
     def from_layer(start, h):
-        for matrix, bias in zip(weights[start:], biases[start:], strict=True):
-            h = cyact.swish(h @ matrix.T + bias)
+        for name, matrix, bias in [*zip(names, weights, biases, strict=True)][start:]:
+            h = cyact.get(name)(h @ matrix.T + bias)
         return h
 
     expected, h = [], x
@@ -143,8 +150,48 @@ def test_norms_follow_the_chain_rule():
         step = 1e-6 * np.eye(len(h))
         change = from_layer(index, h + step) - from_layer(index, h - step)
         expected.append(np.linalg.norm(change) / 2e-6)
-        h = cyact.swish(matrix @ h + bias)
-    assert_allclose(cyact.gradient_flow("swish", weights, x, biases=biases).norms, expected, 1e-6)
+        h = cyact.get(names[index])(matrix @ h + bias)
+    flow = cyact.gradient_flow(names, weights, x, biases=biases)
+    assert_allclose(flow.norms, expected, 1e-6)
+    assert [layer.name for layer in flow.layers] == [cyact.get(name).name for name in names]
+
+
+def test_one_activation_serves_every_layer_and_a_bias_may_be_missing():
+    weights, x = normal(2, 3, 3), normal(5, 3)
+    flow = cyact.gradient_flow("elu", weights, x, biases=[np.ones(3), None])
+    assert flow == cyact.gradient_flow(["elu"] * 2, weights, x, biases=[np.ones(3), np.zeros(3)])
+    with pytest.raises(ValueError, match=r"lists 1, but weights has 2 layers.*'linear'"):
+        cyact.gradient_flow(["elu"], weights, x)
+
+
+@pytest.mark.parametrize(
+    ("factor", "depth", "verdict"),
+    [
+        (0.1, 2, "healthy"),  # Too few layers for a trend.
+        (0.4, 3, "healthy"),
+        (0.4, 4, "vanishing"),
+        (0.6, 13, "healthy"),
+        (0.6, 14, "vanishing"),
+        (2.5, 3, "healthy"),
+        (2.5, 4, "exploding"),
+    ],
+)
+def test_the_trend_counts_as_well_as_the_total(factor, depth, verdict):
+    flow = cyact.gradient_flow("linear", [factor * np.eye(4)] * depth, normal(8, 4))
+    assert (flow.verdict, flow.trend) == (verdict, pytest.approx(factor))
+
+
+@pytest.mark.parametrize(
+    ("names", "gain", "advice"),
+    [
+        (["sigmoid"] * 4, 1, "at most 0.25"),
+        (["sigmoid"] * 3 + ["linear"], 1, "at most 0.25"),
+        (["relu"] * 3 + ["sigmoid"], 0.2, "too small"),
+    ],
+)
+def test_a_shallow_network_is_told_the_real_cause(names, gain, advice):
+    flow = cyact.gradient_flow(names, normal(4, 64, 64) * gain / 8, normal(32, 64))
+    assert flow.verdict == "vanishing" and advice in flow.advice
 
 
 @pytest.mark.parametrize(
@@ -176,6 +223,7 @@ def test_verdict_and_its_cause(name, gain, bias, verdict, advice):
         ([np.ones((5, 3)), np.ones((2, 4))], None, r"weights\[1\].*\(outputs, 5\)"),
         ([np.full((2, 3), np.nan)], None, r"weights\[0\] has NaN"),
         ([np.ones((0, 3))], None, r"weights\[0\] is empty"),
+        ([np.ones((2, 3))], [], "biases lists 0, but weights has 1"),
         ([np.ones((2, 3))], [np.ones(3)], r"biases must have shapes \[\(2,\)\]"),
     ],
 )
