@@ -32,6 +32,9 @@ GCC_FLAGS = [
     "-fno-tree-loop-distribute-patterns",
     "--param=max-completely-peeled-insns=2000",
 ]
+# The kernels are unrolled and specialised by hand. More copies would only swell the wheel.
+GCC_FLAGS += ["-fno-ipa-cp-clone", "-fno-inline-functions", "-fno-split-paths", "-fno-split-loops"]
+GCC_FLAGS += ["-fno-unswitch-loops", "-fno-asynchronous-unwind-tables"]
 # clang must unroll every loop over a kernel's fields.
 CLANG_FLAGS = ["-mllvm", "-unroll-threshold=1200"]
 # On x86 it would keep a turn's vectors in the order of the source.

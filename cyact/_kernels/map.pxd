@@ -12,7 +12,7 @@ from cyact._math.arithmetic cimport is_below
 from cyact._simd.folding cimport lane_sum
 from cyact._simd.memory cimport (
     even_bfloat16, item_size, lanes, load_up_to, odd_bfloat16, paired_bfloat16, prefetch,
-    store_up_to, zero_of,
+    store_up_to, unlikely, zero_of,
 )
 from cyact._simd.primitives cimport (
     lane_numbers, load, load_float16, pinned, real, real32, real64, store, store_float16, stream,
@@ -70,7 +70,7 @@ cdef inline void evaluate(
     cdef int v, k
     for v in range(vectors):
         first[v] = load_up_to(like, arrays[0] + at + v * sizeof(real), count)
-    if map.shifted:
+    if unlikely(map.shifted):
         for v in range(vectors):
             first[v] += load_up_to(like, arrays[<int>SHIFT] + at + v * sizeof(real), count)
     for v in range(vectors):

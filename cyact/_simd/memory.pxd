@@ -18,6 +18,7 @@ cdef extern from *:
     #endif
     """
     void prefetch "cyact_prefetch"(const void* address) noexcept nogil  # To the second cache.
+    bint unlikely(bint condition) noexcept nogil  # Cython's own macro.
 
 
 cdef inline real zero_of(const real* kind) noexcept nogil:
