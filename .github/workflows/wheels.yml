@@ -17,7 +17,10 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+      - name: Give the README addresses that work on PyPI
+        run: python tools/link_readme.py ${{ github.server_url }}/${{ github.repository }} ${{ github.sha }}
       - run: pipx run build --sdist
+      - run: pipx run twine check --strict dist/*
       - name: The tag is the version
         if: github.ref_type == 'tag'
         run: test -f "dist/cyact-${GITHUB_REF_NAME#v}.tar.gz"
@@ -40,6 +43,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
+      - name: Give the README addresses that work on PyPI
+        run: python tools/link_readme.py ${{ github.server_url }}/${{ github.repository }} ${{ github.sha }}
       - run: pip install "cibuildwheel~=4.4"
       - run: cibuildwheel --output-dir wheelhouse
       - uses: actions/upload-artifact@v6
@@ -55,7 +60,7 @@ jobs:
     permissions:
       id-token: write # For trusted publishing.
     steps:
-      - uses: actions/download-artifact@v6
+      - uses: actions/download-artifact@v7
         with:
           pattern: dist-*
           path: dist
