@@ -4,12 +4,15 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, overload
 
 import numpy as np
 
 from cyact._ops.common import PUBLIC, public
 from cyact._spec import ALIASES, OPERATIONS, ROWS, forms
+
+if TYPE_CHECKING:
+    from cyact._ops.array_types import Data, Floats, Foreign, Kept, Number, OfOne, Plain, Scalar
 
 Function = Callable[..., Any]
 # A name, an Activation, or one of cyact's own functions.
@@ -23,6 +26,8 @@ _OTHER_NAMES = {
     "expit": "sigmoid",
     "log_expit": "log_sigmoid",
     "hard_silu": "hard_swish",
+    "relu2": "squared_relu",
+    "exp": "exponential",
     "thresholded_relu": "threshold",
     "gelu_python": "gelu",
     "gelu_new": "gelu_tanh",
@@ -53,9 +58,15 @@ class Activation:
     """
 
     name: str
-    forward: Function
-    derivative: Function | Any = None
+    forward: "OfOne"
+    derivative: "OfOne" = None  # type: ignore[assignment]  # Or every call would need a check.
     builtin: ClassVar[bool] = False
+
+    if TYPE_CHECKING:  # A user's functions need not be annotated for every kind of array.
+
+        def __init__(
+            self, name: str, forward: Function, derivative: Function | None = None
+        ) -> None: ...
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
@@ -70,11 +81,29 @@ class Activation:
         """The parameters that were given to `get`, by name."""
         return {}
 
+    @overload
+    def __call__(self, x: "Kept", *, out: None = None) -> "Kept": ...
+    @overload
+    def __call__(self, x: "Foreign", *, out: "Data | None" = None) -> Any: ...
+    @overload
+    def __call__(self, x: "Number", *, out: None = None) -> "Scalar": ...
+    @overload
+    def __call__(self, x: "Data", *, out: "Data | None" = None) -> "Floats": ...
     def __call__(self, x: Any, *, out: Any = None) -> Any:
         """Return f(x)."""
         y = apply(self.forward, _as_array(x))
         return y if out is None else np.multiply(y, 1, out=out)
 
+    @overload
+    def backward(self, x: "Kept", grad: "Kept | Plain", *, out: None = None) -> "Kept": ...
+    @overload
+    def backward(self, x: "Foreign", grad: "Data", *, out: "Data | None" = None) -> Any: ...
+    @overload
+    def backward(self, x: "Data", grad: "Foreign", *, out: "Data | None" = None) -> Any: ...
+    @overload
+    def backward(self, x: "Number", grad: "Number", *, out: None = None) -> "Scalar": ...
+    @overload
+    def backward(self, x: "Data", grad: "Data", *, out: "Data | None" = None) -> "Floats": ...
     def backward(self, x: Any, grad: Any, *, out: Any = None) -> Any:
         """Return grad * f'(x)."""
         x = _as_array(x)

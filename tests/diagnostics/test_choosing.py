@@ -22,7 +22,6 @@ def naive_slope(x):
 
 
 ASINH = Activation("asinh", np.arcsinh, lambda x: 1 / np.hypot(1, x))  # Unbounded, but barely.
-SQUARED_RELU = Activation("relu2", lambda x: np.maximum(x, 0) ** 2, lambda x: 2 * np.maximum(x, 0))
 
 # Activation, bounds, slopes beside 0, saturates, can die.
 SHAPES = [
@@ -48,8 +47,10 @@ SHAPES = [
     (Activation("sine", np.sin, np.cos), (-1, 1), (1, 1), False, False),
     (ASINH, (-inf, inf), (1, 1), False, False),
     (Activation("sign", np.sign, lambda x: 0), (-1, 1), (0, 0), True, True),
-    (SQUARED_RELU, (0, inf), (0, 0), False, True),
-    (Activation("exp", np.exp, np.exp), (0, inf), (1, 1), False, False),
+    ("squared_relu", (0, inf), (0, 0), False, True),
+    ("exponential", (0, inf), (1, 1), False, False),
+    ("sparse_plus", (0, inf), (0.5, 0.5), False, True),
+    ("sparse_sigmoid", (0, 1), (0.5, 0.5), True, True),
 ]  # fmt: skip
 
 
@@ -78,7 +79,7 @@ def test_every_row_of_compare_is_true_of_its_function():
 
 def test_a_slope_beside_zero_is_printed_as_its_limit():
     root = Activation("root", np.cbrt, lambda x: np.cbrt(x) ** -2 / 3)
-    rows = cyact.compare(SQUARED_RELU, root)
+    rows = cyact.compare("squared_relu", root)
     assert [row.cells()[2:4] for row in rows] == [("0", "0"), ("inf", "inf")]
 
 

@@ -28,7 +28,7 @@ def test_a_unit_is_dead_only_if_no_sample_gives_it_a_slope(dtype):
         *((name, 8) for name in ("relu", "gelu", "gelu_tanh", "elu", "selu", "softplus")),
         *((name, 12) for name in ("swish", "mish", "squareplus", "sigmoid")),
         ("log_sigmoid", -8),
-        (cyact.Activation("exp", np.exp, np.exp), 8),
+        ("exponential", 8),
     ],
 )
 def test_a_slope_that_has_faded_for_the_whole_batch_is_dead(name, shift):
@@ -65,7 +65,21 @@ def test_saturated_share(name, x, share):
     assert cyact.diagnose(name, np.c_[x]).saturated_share == share
 
 
-@pytest.mark.parametrize("name", ["sigmoid", "tanh", "relu", "relu6", "elu", "gelu", "hard_swish"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sigmoid",
+        "tanh",
+        "relu",
+        "relu6",
+        "elu",
+        "gelu",
+        "hard_swish",
+        "squared_relu",
+        "exponential",
+        "sparse_plus",
+    ],
+)
 def test_standardised_values_are_healthy(name):
     assert cyact.diagnose(name, normal(200, 16)).findings == ()
 
@@ -78,7 +92,7 @@ def test_standardised_values_are_healthy(name):
         ("relu", 1e6 * normal(200, 16), "very large"),
         ("gelu", np.full((200, 16), 6e4, np.float16), "very large, 6e+04"),
         ("linear", np.full((200, 16), 1e308), "very large"),
-        (cyact.Activation("exp", np.exp, np.exp), 10 + normal(200, 16), "very steep"),
+        ("exponential", 10 + normal(200, 16), "very steep"),
         ("relu", normal(16), "batch this small"),
         ("relu", np.full((20, 2), np.nan), "NaN or infinite"),
     ],

@@ -35,6 +35,8 @@ def test_get_gives_the_three_functions(name):
         ("soft_sign", "softsign"),
         ("SiLU", "swish"),
         ("Identity", "linear"),
+        ("relu2", "squared_relu"),
+        ("exp", "exponential"),
         ("GELU_new", "gelu_tanh"),
     ],
 )
