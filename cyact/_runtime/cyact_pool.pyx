@@ -7,8 +7,12 @@ yet. One job runs at a time; a caller that finds the pool busy works alone.
 
 import os
 
+from libc.limits cimport LLONG_MAX
+
+from cyact._runtime.placement cimport take_cpu
 from cyact._runtime.system cimport (
-    Thread, exchange, fetch_add, join_thread, load, replace, seconds, start_thread, yield_cpu,
+    Thread, exchange, fetch_add, join_thread, load, nanoseconds, relax, replace, start_thread,
+    yield_cpu,
 )
 
 cdef extern from "pythread.h" nogil:  # None of these needs the GIL.
@@ -23,10 +27,14 @@ cdef enum:
     MAX_THREADS = 256
     CLOSED = 0x10000
     ALONE = -1
+    SURELY_SHARED = 1 << 16  # Elements. A smaller job is posted if timings show it to be worth it.
 
-cdef double WORTH_WAKING = 40e-6  # Less work than this is over before a sleeping thread arrives.
-cdef double FASTEST = 0.1e-9  # No loop takes less for an element.
-cdef double LINGER = 50e-6  # How long an idle worker looks out for another job before it sleeps.
+# Times are in nanoseconds.
+cdef long long WORTH_SHARING = 2_500  # Less work gains less than passing cache lines around costs.
+cdef long long WORTH_WAKING = 40_000  # Less work is over before a sleeping thread arrives.
+cdef long long MIN_LINGER = 5_000  # In a run, an idle worker looks out for a job for this long,
+cdef long long MAX_LINGER = 50_000  # or up to this long. Jobs with shorter gaps make a run.
+cdef double FASTEST = 0.1  # No loop takes less for an element.
 
 
 cdef struct Worker:
@@ -50,10 +58,17 @@ cdef struct Pool:
     Work work
     void* job
     int threads
-    double start
-    double last_end
-    double streak  # The work in this job, and in those that came just before it.
+    long long linger_until
+    long long start
+    long long last_end
+    long long linger
+    Py_ssize_t elements
+    double cost  # For an element of the last job that was timed.
+    bint posted
+    bint in_run
+    double streak  # The work in this run.
     Share shares[<int>MAX_THREADS]
+    long long cpus[<int>MAX_THREADS]
     Worker workers[<int>MAX_THREADS]
 
 
@@ -112,17 +127,30 @@ cdef void join_job(int worker) noexcept nogil:
         inside = load(&pool.gate)
 
 
+cdef bint linger(long long seen, bint has_own_cpu) noexcept nogil:
+    # Whether another job came. A worker that yielded to a spinning BLAS thread would wait out that
+    # thread's time slice, and miss jobs. One that sleeps gets the CPU back as it wakes.
+    cdef long long deadline = nanoseconds() + MAX_LINGER
+    while load(&pool.jobs_posted) == seen:
+        if nanoseconds() > min(deadline, load(&pool.linger_until)):
+            return False
+        if has_own_cpu:
+            relax()
+        else:
+            yield_cpu()
+    return True
+
+
 cdef void* serve(void* argument) noexcept nogil:
     cdef Worker* me = <Worker*>argument
+    cdef int worker = <int>(me - &pool.workers[0]) + 1
     cdef long long seen
-    cdef double deadline
+    cdef bint has_own_cpu
     while not me.stopped:
+        has_own_cpu = take_cpu(pool.cpus, worker)
         seen = load(&pool.jobs_posted)
-        join_job(<int>(me - &pool.workers[0]) + 1)
-        deadline = seconds() + LINGER
-        while load(&pool.jobs_posted) == seen and seconds() < deadline:
-            yield_cpu()
-        if load(&pool.jobs_posted) == seen:  # A job posted just now goes on without us.
+        join_job(worker)
+        if not linger(seen, has_own_cpu):  # A job posted just now goes on without us.
             exchange(&me.asleep, True)
             PyThread_acquire_lock(me.alarm, WAIT_LOCK)
     return NULL
@@ -156,19 +184,59 @@ cdef void wake(int threads, double work) noexcept nogil:
             return
 
 
+cdef void post_job(Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(pool.threads):
+        pool.shares[index].next_task = max(count * index // pool.threads, 1)
+        pool.shares[index].end = count * (index + 1) // pool.threads
+    take_cpu(pool.cpus, 0)
+    exchange(&pool.linger_until, LLONG_MAX)
+    exchange(&pool.gate, 0)
+    fetch_add(&pool.jobs_posted, 1)
+    pool.posted = True
+
+    # Workers linger, so a run of short jobs pays too. They linger only as long as this run's gaps
+    # call for, since a matrix product that comes next must wait for their CPUs.
+    cdef long long gap = pool.start - pool.last_end
+    if gap <= MAX_LINGER:
+        pool.linger = max(pool.linger, MIN_LINGER, 2 * gap)
+    else:  # If the last job was a lone one, this may be too.
+        pool.streak, pool.linger = 0, MIN_LINGER if pool.in_run else 0
+    pool.in_run = gap <= MAX_LINGER
+
+
+cdef void close_job() noexcept nogil:
+    fetch_add(&pool.gate, CLOSED)
+    while load(&pool.gate) != CLOSED:
+        yield_cpu()
+    pool.last_end = nanoseconds()
+    exchange(&pool.linger_until, pool.last_end + pool.linger)
+
+
+cdef void call_for_help(Queue* queue) noexcept nogil:
+    # The caller's first task shows what the rest will cost, for any function on any machine.
+    cdef double rest = <double>(nanoseconds() - pool.start) * (queue.count - 1)
+    pool.cost = rest / pool.elements
+    if not pool.posted:
+        if rest < 2 * WORTH_SHARING:  # Workers would come late.
+            queue.turn = ALONE
+            return
+        post_job(queue.count)
+    pool.streak += rest
+    wake(pool.threads, pool.streak)
+
+
 cdef Py_ssize_t next_task(Queue* queue) noexcept nogil:
     # −1 when there are none left.
     cdef Share* share
     cdef long long index
     queue.taken += 1
+    if queue.worker == 0 and queue.taken == 2 and queue.turn != ALONE:
+        call_for_help(queue)
     if queue.turn == ALONE:
         return queue.taken - 1 if queue.taken <= queue.count else -1
     if queue.worker == 0 and queue.taken == 1:
         return 0
-    if queue.worker == 0 and queue.taken == 2:
-        # The caller's first task shows what the rest will cost, for any function on any machine.
-        pool.streak += (seconds() - pool.start) * (queue.count - 1)
-        wake(pool.threads, pool.streak)
     while queue.turn < pool.threads:
         share = &pool.shares[(queue.worker + queue.turn) % pool.threads]
         if load(&share.next_task) < share.end:
@@ -183,28 +251,21 @@ cdef void share_work(
     Work work, void* job, Py_ssize_t count, int threads, Py_ssize_t elements
 ) noexcept nogil:
     cdef Queue queue = Queue(0, 0, count, 0)
-    cdef Py_ssize_t index
     threads = <int>min(threads, count)
     if threads < 2 or not replace(&pool.busy, False, True):
         queue.turn = ALONE
         work(job, &queue)
         return
 
-    pool.work, pool.job, pool.threads = work, job, threads
-    for index in range(threads):
-        pool.shares[index].next_task = max(count * index // threads, 1)
-        pool.shares[index].end = count * (index + 1) // threads
-    exchange(&pool.gate, 0)
-    fetch_add(&pool.jobs_posted, 1)
-    pool.start = seconds()
-    if pool.start - pool.last_end > LINGER:  # Workers linger, so a run of short jobs pays too.
-        pool.streak = 0
-    wake(threads, pool.streak + elements * FASTEST)
+    pool.work, pool.job, pool.threads, pool.posted = work, job, threads, False
+    pool.elements, pool.start = max(elements, 1), nanoseconds()
+    if elements >= SURELY_SHARED or elements * pool.cost >= WORTH_SHARING:
+        post_job(count)
+        wake(threads, pool.streak + elements * FASTEST)
+        pool.start = nanoseconds()
     work(job, &queue)
-    fetch_add(&pool.gate, CLOSED)
-    while load(&pool.gate) != CLOSED:
-        yield_cpu()
-    pool.last_end = seconds()
+    if pool.posted:
+        close_job()
     exchange(&pool.busy, False)
 
 

@@ -15,6 +15,16 @@ cdef extern from *:
     #define cyact_replace(p, old, value) __sync_bool_compare_and_swap(p, old, value)
     #endif
 
+    #if defined(__x86_64__) && defined(__GNUC__)
+    #define cyact_relax() __builtin_ia32_pause()
+    #elif defined(__aarch64__) && defined(__GNUC__)
+    #define cyact_relax() __asm__ volatile("yield")
+    #elif defined(_WIN32)
+    #define cyact_relax() YieldProcessor()
+    #else
+    #define cyact_relax()
+    #endif
+
     #ifdef _WIN32
     #define WIN32_LEAN_AND_MEAN
     #include <windows.h>
@@ -22,14 +32,14 @@ cdef extern from *:
     #define cyact_yield() SwitchToThread()
     typedef int cyact_thread;  /* Threads are joined only before a fork, which Windows lacks. */
     #define cyact_join_thread(thread) (void)(thread)
-    static int cyact_start_thread(cyact_thread* thread, void* (*run)(void*), void* argument) {
+    static inline int cyact_start_thread(cyact_thread* t, void* (*run)(void*), void* argument) {
         return _beginthread((void (*)(void*))run, 0, argument) != (uintptr_t)-1;
     }
-    static double cyact_seconds(void) {
+    static inline long long cyact_nanoseconds(void) {
         LARGE_INTEGER ticks, rate;
         QueryPerformanceCounter(&ticks);
         QueryPerformanceFrequency(&rate);
-        return (double)ticks.QuadPart / rate.QuadPart;
+        return (long long)(1e9 * ticks.QuadPart / rate.QuadPart);
     }
     #else
     #include <pthread.h>
@@ -39,10 +49,10 @@ cdef extern from *:
     typedef pthread_t cyact_thread;
     #define cyact_join_thread(thread) pthread_join(thread, NULL)
     #define cyact_start_thread(thread, run, argument) (!pthread_create(thread, NULL, run, argument))
-    static double cyact_seconds(void) {
+    static inline long long cyact_nanoseconds(void) {
         struct timespec now;
         clock_gettime(CLOCK_MONOTONIC, &now);
-        return now.tv_sec + 1e-9 * now.tv_nsec;
+        return now.tv_sec * 1000000000LL + now.tv_nsec;
     }
     #endif
     """
@@ -60,4 +70,5 @@ cdef extern from *:
     ) noexcept nogil
     void join_thread "cyact_join_thread"(Thread thread) noexcept nogil
     void yield_cpu "cyact_yield"() noexcept nogil
-    double seconds "cyact_seconds"() noexcept nogil
+    void relax "cyact_relax"() noexcept nogil  # A turn of a spin loop, which keeps the CPU.
+    long long nanoseconds "cyact_nanoseconds"() noexcept nogil

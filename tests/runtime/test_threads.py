@@ -116,6 +116,27 @@ def test_a_large_call_starts_workers_once_and_within_the_limit():
     assert 1 <= int(first) <= 3 and int(first) + int(second) <= 3
 
 
+@needs_proc
+@pytest.mark.parametrize("pinned", [False, True])
+def test_workers_that_move_aside_keep_their_affinity(pinned):
+    code = f"""
+        import time
+        cpus = os.sched_getaffinity(0)
+        allowed = {{min(cpus)}} if {pinned} else cpus
+        others = set(os.listdir("/proc/self/task"))
+        os.sched_setaffinity(0, allowed)
+        assert is_right()
+        for cpu in [*allowed][:4] * 3:  # The caller lands where a worker last ran.
+            os.sched_setaffinity(0, [cpu])
+            assert is_right()
+        workers = set(os.listdir("/proc/self/task")) - others
+        while any(") R " in open(f"/proc/self/task/{{w}}/stat").read() for w in workers):
+            time.sleep(0.01)
+        print({{os.sched_getaffinity(int(worker)) == allowed for worker in workers}})
+    """
+    assert run(code) == "{True}"
+
+
 @needs_fork
 def test_fork_after_threaded_work():
     child_and_grandchild = "in_a_child(lambda: is_right() and in_a_child(is_right))"
