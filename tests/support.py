@@ -77,7 +77,7 @@ def assert_is_gradient(gradient, function, x):
 
 
 def extra_bytes(function, *args, **kwargs):
-    """The most memory that a call held at once, beyond what it returned."""
+    """The most memory that a call held at once, beyond what it returned, its scratch space too."""
     tracemalloc.start()
     try:
         _held = function(*args, **kwargs)

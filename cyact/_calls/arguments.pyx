@@ -2,6 +2,7 @@
 
 import sys
 from collections import deque
+from functools import lru_cache
 from numbers import Real
 
 import numpy as np
@@ -10,7 +11,9 @@ cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
 from libc.string cimport strcmp
 
+from cyact._calls.sequences cimport read_numbers
 from cyact._runtime.isa cimport DOUBLE
+from cyact._runtime.memory cimport LARGE_RESULT, enter_cache, leave_cache
 from cyact._engine.iterator cimport BFLOAT16, BOOL, FLOAT16, FORMATS, INT8, UINT8
 from cyact._engine.validator cimport (
     add_axis, broadcasts_to, clobbers, normalized_axis, promote,
@@ -61,11 +64,13 @@ cdef Format format_of(cnp.dtype dtype) noexcept:
     return FORMATS
 
 
+@lru_cache(256)
+def is_foreign_type(kind: object) -> bool:
+    return any([f"{base.__module__}.".startswith(FOREIGN_PACKAGES) for base in kind.__mro__])
+
+
 cdef bint is_foreign(value) except -1:
-    for kind in type(value).__mro__:
-        if f"{kind.__module__}.".startswith(FOREIGN_PACKAGES):
-            return True
-    return False
+    return is_foreign_type(type(value))
 
 
 cdef bint is_masked(value) except -1:
@@ -74,7 +79,7 @@ cdef bint is_masked(value) except -1:
 
 cdef bint holds_mask(sequence, masked_type) except -1:
     for item in sequence:
-        if type(item) is float or type(item) is int or cnp.PyArray_IsAnyScalar(item):
+        if is_python_number(item) or cnp.PyArray_CheckExact(item) or cnp.PyArray_IsAnyScalar(item):
             continue
         if (holds_mask(item, masked_type) if isinstance(item, SEQUENCES)
                 else isinstance(np.asanyarray(item), masked_type)):
@@ -90,6 +95,9 @@ cdef cnp.ndarray converted(value, str name):
         return array
     if cnp.PyArray_IsAnyScalar(value):
         return cnp.PyArray_FROM_O(value)
+    array = read_numbers(tuple(value) if type(value) is deque or type(value) is range else value)
+    if array is not None:
+        return array
     if not isinstance(value, SEQUENCES):
         if not is_foreign(value):
             value = np.asanyarray(value)  # Its __array__ may give a masked array, as netCDF's do.
@@ -274,9 +282,29 @@ cdef cnp.ndarray checked_out(out, int ndim, const Py_ssize_t* shape):
     return <cnp.ndarray>out
 
 
+cdef inline cnp.ndarray empty(int ndim, const Py_ssize_t* shape, cnp.dtype dtype, like):
+    # In the layout of `like`, or in C order if that is None.
+    Py_INCREF(dtype)  # Either call takes this reference.
+    if like is None:
+        return <cnp.ndarray>new_from(&PyArray_Type, <void*>dtype, ndim, shape, NULL, NULL, 0, NULL)
+    return <cnp.ndarray>new_like(<cnp.ndarray>like, cnp.NPY_KEEPORDER, <void*>dtype, False)
+
+
+cdef inline cnp.ndarray allocated(int ndim, const Py_ssize_t* shape, cnp.dtype dtype, like):
+    cdef size_t size = dtype.itemsize
+    cdef int axis
+    for axis in range(ndim):
+        size *= <size_t>shape[axis]
+    if size < LARGE_RESULT or not enter_cache():
+        return empty(ndim, shape, dtype, like)
+    try:
+        return empty(ndim, shape, dtype, like)
+    finally:
+        leave_cache()
+
+
 cdef cnp.ndarray new_array(int ndim, const Py_ssize_t* shape, cnp.dtype dtype):
-    Py_INCREF(dtype)  # The call takes this reference.
-    return <cnp.ndarray>new_from(&PyArray_Type, <void*>dtype, ndim, shape, NULL, NULL, 0, NULL)
+    return allocated(ndim, shape, dtype, None)
 
 
 cdef cnp.ndarray result_array(out, cnp.ndarray like, cnp.dtype dtype):
@@ -284,8 +312,7 @@ cdef cnp.ndarray result_array(out, cnp.ndarray like, cnp.dtype dtype):
         return checked_out(out, like.ndim, <Py_ssize_t*>like.shape)
     if cnp.PyArray_IS_C_CONTIGUOUS(like) or repeats_items(like):
         return new_array(like.ndim, <Py_ssize_t*>like.shape, dtype)
-    Py_INCREF(dtype)
-    return <cnp.ndarray>new_like(like, cnp.NPY_KEEPORDER, <void*>dtype, False)
+    return allocated(like.ndim, <Py_ssize_t*>like.shape, dtype, like)
 
 
 cdef cnp.ndarray copy_if_overlap(cnp.ndarray array, cnp.ndarray result, bint may_coincide):
@@ -293,9 +320,11 @@ cdef cnp.ndarray copy_if_overlap(cnp.ndarray array, cnp.ndarray result, bint may
     cdef ArrayView source, out
     fill_view(&source, array)
     fill_view(&out, result)
-    if clobbers(&out, &source, may_coincide):
-        return cnp.PyArray_NewCopy(array, cnp.NPY_KEEPORDER)
-    return array
+    if not clobbers(&out, &source, may_coincide):
+        return array
+    cdef cnp.ndarray copy = allocated(source.ndim, source.shape, array.descr, array)
+    cnp.PyArray_CopyInto(copy, array)
+    return copy
 
 
 def checked_array(value, str name):

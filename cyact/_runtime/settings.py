@@ -1,6 +1,7 @@
-"""Threads, the instruction set, and where Cython finds cyact."""
+"""Threads, the memory cache, the instruction set, and where Cython finds cyact."""
 
 import os
+import sys
 from itertools import product
 from math import ceil
 from operator import index
@@ -8,10 +9,12 @@ from typing import TypedDict
 
 from cyact._runtime.cyact_pool import get_limit, set_limit
 from cyact._runtime.isa import AVAILABLE, CHOSEN
+from cyact._runtime.memory import cache_state, set_cache_limit
 
-__all__ = ["config", "get_include", "get_num_threads", "set_num_threads"]
+__all__ = ["config", "get_include", "get_num_threads", "set_memory_cache", "set_num_threads"]
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
+DEFAULT_MEMORY_CACHE = 256 * 2**20
 
 
 class Config(TypedDict):
@@ -19,11 +22,12 @@ class Config(TypedDict):
     isa: str
     available_isas: list[str]
     threads: int
+    memory_cache: int
 
 
 def set_num_threads(n: int) -> None:
     """Let each call use up to n threads, the caller's included. Results do not depend on it."""
-    if isinstance(n, bool) or not hasattr(n, "__index__"):
+    if not _is_whole(n):
         raise TypeError(f"n must be a whole number of threads; got {n!r}")
     if not 1 <= index(n) < 2**31:
         raise ValueError(f"n must be at least 1 thread, and below 2**31; got {n}")
@@ -35,13 +39,23 @@ def get_num_threads() -> int:
     return get_limit()
 
 
+def set_memory_cache(size: int) -> None:
+    """Keep at most `size` bytes of freed results for reuse. 0 frees them, and keeps none."""
+    if not _is_whole(size):
+        raise TypeError(f"size must be a whole number of bytes; got {size!r}")
+    if not 0 <= index(size) <= sys.maxsize:
+        raise ValueError(f"size must be from 0 to {sys.maxsize} bytes; got {size}")
+    set_cache_limit(index(size))
+
+
 def config() -> Config:
-    """Return the version, the instruction set in use, those this CPU has, and the thread limit."""
+    """Return the version, the instruction set in use, those this CPU has, and the limits."""
     return {
         "version": VERSION,
         "isa": CHOSEN,
         "available_isas": list(AVAILABLE),
         "threads": get_num_threads(),
+        "memory_cache": cache_state()["limit"],
     }
 
 
@@ -63,6 +77,17 @@ def default_threads() -> int:
     return min([cpus or 1, *cpu_quotas()])
 
 
+def default_memory_cache() -> int:
+    """From CYACT_MEMORY_CACHE, if that is set."""
+    text = os.environ.get("CYACT_MEMORY_CACHE", "").strip() or str(DEFAULT_MEMORY_CACHE)
+    if not text.isdecimal() or len(text) > 19 or int(text) > sys.maxsize:
+        raise ValueError(
+            f"CYACT_MEMORY_CACHE must be a whole number of bytes, from 0 to {sys.maxsize}; "
+            f"got {text!r}"
+        )
+    return int(text)
+
+
 def cpu_quotas(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup") -> list[int]:
     """The CPU limits of this process's control groups and their parents, rounded up."""
     quotas = []
@@ -82,6 +107,10 @@ def cpu_quotas(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgrou
     return quotas
 
 
+def _is_whole(value: object) -> bool:
+    return hasattr(value, "__index__") and not isinstance(value, bool)
+
+
 def _is_count(text: str) -> bool:
     return text.isdecimal() and len(text) < 10 and int(text) > 0
 
@@ -95,3 +124,4 @@ def _read(path: str) -> str:
 
 
 set_num_threads(default_threads())
+set_memory_cache(default_memory_cache())

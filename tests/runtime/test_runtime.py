@@ -92,7 +92,7 @@ def test_the_default_respects_cpu_affinity():
 
 def test_config():
     config = cyact.config()
-    assert config.keys() == {"version", "isa", "available_isas", "threads"}
+    assert config.keys() == {"version", "isa", "available_isas", "threads", "memory_cache"}
     assert config["version"] == cyact.__version__
     assert config["isa"] == (os.environ.get("CYACT_ISA") or config["isa"])
     assert {"baseline", config["isa"]} <= set(config["available_isas"])
