@@ -84,6 +84,8 @@ _OTHER_NAMES = {
     "transformer": ("transformers", "attention", "language_model", "llm", "nlp", "gpt", "bert",
         "vit"),
 }  # fmt: skip
+# These networks serve any task.
+_NOT_TASKS = ("mlp", "dense", "feedforward", "fullyconnected", "tabular")
 
 
 def recommend(task: str) -> Recommendation:
@@ -100,6 +102,8 @@ def recommend(task: str) -> Recommendation:
     choices = f"Choose one of {', '.join(map(repr, tasks))}."
     if not isinstance(task, str):
         raise TypeError(f"task must be a string, not {type(task).__name__}. {choices}")
+    if plain(task) in _NOT_TASKS:
+        raise ValueError(f"for {task!r}, the advice depends on what it predicts. {choices}")
     known = {spelling: each for each in tasks for spelling in (each, *_OTHER_NAMES[each])}
     for spelling, each in known.items():
         if plain(spelling) == plain(task):

@@ -30,6 +30,9 @@ _OTHER_NAMES = {
     "exp": "exponential",
     "thresholded_relu": "threshold",
     "gelu_python": "gelu",
+    "gelu_exact": "gelu",
+    "gelu_erf": "gelu",
+    "tanh_gelu": "gelu_tanh",
     "gelu_new": "gelu_tanh",
     "gelu_fast": "gelu_tanh",
     "gelu_accurate": "gelu_tanh",
@@ -225,9 +228,10 @@ def _of_function(function: object) -> Activation:
     name = name_of(function) if callable(function) else type(function).__name__
     if name in OPERATIONS and PUBLIC[name] is function and not OPERATIONS[name].suffix:
         return _look_up(name)
+    given = f"some other function, {name}" if callable(function) else name
     raise TypeError(
         "an activation must be a name such as 'relu', a function such as cyact.relu or an "
-        f"Activation, not {name}. Wrap your own as Activation(name, forward, derivative)."
+        f"Activation, not {given}. Wrap your own as Activation(name, forward, derivative)."
     )
 
 

@@ -160,6 +160,8 @@ def test_an_unknown_task_lists_the_known_ones():
         ValueError, match=r"Did you mean 'regression'.*one of 'image', .*'transformer'"
     ):
         cyact.recommend("regresion")
+    with pytest.raises(ValueError, match=r"depends on what it predicts\. Choose one of"):
+        cyact.recommend("MLP")
     with pytest.raises(TypeError, match="Choose one of"):
         cyact.recommend(None)
 
