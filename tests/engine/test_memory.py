@@ -8,14 +8,14 @@ from support import extra_bytes, parts
 
 import cyact
 
-SHAPE = (40, 100, 250)
+SHAPE = (120, 100, 250)  # Large enough to tell an array from a thread's tiles.
 SIZE = np.prod(SHAPE)
 MIB = 2**20
 
 
 @pytest.fixture(autouse=True)
-def _two_threads():
-    cyact.set_num_threads(2)  # Each thread may have scratch space of its own.
+def _one_thread():
+    cyact.set_num_threads(1)  # Each thread has scratch space of its own.
 
 
 def assert_lean(name, *args, **kwargs):
@@ -26,6 +26,14 @@ def assert_lean(name, *args, **kwargs):
 def test_the_probe_sees_a_temporary():
     assert extra_bytes(lambda: np.ones(SIZE, bool).sum()) >= SIZE
     assert extra_bytes(lambda: np.ones(SIZE, bool)) < 1000
+
+
+@pytest.mark.parametrize("shape", [(2**24,), (4, 2**22), (2**12, 2**12), (2**22, 4)], ids=str)
+def test_scratch_space_is_bounded_for_each_thread(shape):
+    cyact.set_num_threads(4)
+    x = np.zeros(shape, np.float16)
+    for axis in range(x.ndim):
+        assert extra_bytes(cyact.log_softmax_backward, x, x, axis) <= 4 * 3 * MIB
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH_KIND)
@@ -55,7 +63,7 @@ def test_with_out(rng, name):
 @pytest.mark.parametrize("name", SOFTMAX_FAMILY)
 def test_any_axes_and_masks(rng, name):
     given = arguments(rng, name, SHAPE)
-    masks = [None, np.tri(100, 250, dtype=bool), np.ones((40, 1, 250), bool), np.ones(SHAPE, bool)]
+    masks = [None, np.tri(100, 250, dtype=bool), np.ones((120, 1, 250), bool), np.ones(SHAPE, bool)]
     for axis in (0, 1, 2, (0, 2), (1, 2), None):
         for where in masks:
             assert_lean(name, **given, axis=axis, where=where)
@@ -69,9 +77,9 @@ def test_targets_and_weights_of_any_dtype(name):
         options = {"positive_weight": np.ones(250)}
     if name.startswith("cross"):
         options = {"class_weight": np.ones(100), "label_smoothing": 0.1, "axis": 1}
-    rows = (40, 250) if name.startswith("cross") else SHAPE
+    rows = (120, 250) if name.startswith("cross") else SHAPE
     for kind in (bool, np.int64, np.float32, np.float64):
-        for weight in (None, np.ones(40, kind), np.ones(rows, kind)):
+        for weight in (None, np.ones(120, kind), np.ones(rows, kind)):
             assert_lean(name, scores, np.zeros(SHAPE, kind), sample_weight=weight, **options)
 
 
