@@ -96,7 +96,8 @@ def render_templates() -> None:
         "map_loops": lambda loops: render(KERNELS / "map_loops.tempita", {"loops": loops}),
         "kernel_modules": sorted({path.name.partition(".")[0] for path in KERNELS.glob("*.pyx*")}),
     }
-    for template in PACKAGE.rglob("*.in"):
+    # The stub goes last, since it reads the rendered functions' signatures.
+    for template in sorted(PACKAGE.rglob("*.in"), key=lambda path: ".pyi" in path.suffixes):
         text, rendered = render(template, context), template.with_suffix("")
         if not rendered.exists() or rendered.read_text("utf-8") != text:  # Or all is rebuilt.
             rendered.write_text(text, "utf-8")

@@ -34,7 +34,7 @@ def parameter_sets(parameters):
     yield {}
     for turn in range(4 if parameters else 0):
         chosen, value = {}, 0.0
-        for position, (name, _, domain) in enumerate(parameters):
+        for position, (name, _, domain, *_) in enumerate(parameters):
             value = values[domain][turn - position] + (value if domain == "ordered" else 0)
             chosen[name] = value
         yield chosen

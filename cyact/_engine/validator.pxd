@@ -10,6 +10,8 @@ cdef enum Domain:  # Of a parameter. DOMAINS has the names that cyact._spec uses
     POSITIVE
     NONNEGATIVE
     UNROUNDED  # Positive and finite as a double, whatever the precision. It may be subnormal.
+    UNROUNDED_OR_ZERO
+    UNIT  # From 0 to 1, as a double.
     BOUND
     ORDERED
 
@@ -19,6 +21,10 @@ cdef int check_parameter(
 ) except -1 nogil
 cdef bint search_for_overlap(const ArrayView* array, const ArrayView* other) noexcept nogil
 cdef bint search_for_self_overlap(const ArrayView* array) noexcept nogil
+
+
+cdef inline bint is_unrounded(Domain domain) noexcept nogil:
+    return UNROUNDED <= domain <= UNIT
 
 
 cdef inline Format promote(Format result, Format data) noexcept nogil:

@@ -11,23 +11,29 @@ cdef enum:
 
 DOMAINS = {
     "real": REAL, "positive": POSITIVE, "nonnegative": NONNEGATIVE, "unrounded": UNROUNDED,
-    "bound": BOUND, "ordered": ORDERED,
+    "unrounded_or_zero": UNROUNDED_OR_ZERO, "unit": UNIT, "bound": BOUND,
+    "ordered": ORDERED,
+}
+UNROUNDED_DOMAINS = {
+    UNROUNDED: "be positive and finite", UNROUNDED_OR_ZERO: "be 0 or positive, and finite",
+    UNIT: "lie in [0, 1]",
 }
 
 
 cdef (double, double) domain_range(Domain domain, Precision precision) noexcept nogil:
     # Of the parameter once it is rounded. An ORDERED one also starts at the one before it.
     cdef double high = INFINITY if domain >= BOUND else FLT_MAX if precision == SINGLE else DBL_MAX
-    if domain == UNROUNDED:
-        return 5e-324, DBL_MAX
+    if is_unrounded(domain):
+        return 5e-324 if domain == UNROUNDED else 0, 1 if domain == UNIT else DBL_MAX
     if domain == POSITIVE:
         return FLT_MIN if precision == SINGLE else DBL_MIN, high
     return 0 if domain == NONNEGATIVE else -high, high
 
 
 def parameter_range(str domain, bint single):
-    """domain_range, for code that Numba inlines."""
-    return domain_range(DOMAINS[domain], SINGLE if single else DOUBLE)
+    """domain_range for code that Numba inlines, and whether it applies before rounding."""
+    low, high = domain_range(DOMAINS[domain], SINGLE if single else DOUBLE)
+    return low, high, is_unrounded(DOMAINS[domain])
 
 
 cdef inline double rounded(double value, Precision precision) noexcept nogil:
@@ -37,13 +43,13 @@ cdef inline double rounded(double value, Precision precision) noexcept nogil:
 cdef int check_parameter(
     const char* name, Domain domain, double value, double previous, Precision precision
 ) except -1 nogil:
-    cdef double used = value if domain == UNROUNDED else rounded(value, precision)
+    cdef double used = value if is_unrounded(domain) else rounded(value, precision)
     low, high = domain_range(domain, precision)
     if (rounded(previous, precision) if domain == ORDERED else low) <= used <= high:
         return 0
     with gil:
-        if domain == UNROUNDED:
-            raise ValueError(f"{name.decode()} must be positive and finite; got {value!r}")
+        if is_unrounded(domain):
+            raise ValueError(f"{name.decode()} must {UNROUNDED_DOMAINS[domain]}; got {value!r}")
         if domain >= BOUND:
             needed = "a number" if isnan(used) else "at least low"
         elif not isfinite(used):

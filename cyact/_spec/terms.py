@@ -1,19 +1,37 @@
 """The terms in which an operation is declared."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+Domain = Literal[
+    "real",
+    "positive",
+    "nonnegative",
+    "unrounded",  # Positive as a double, whatever the working precision.
+    "unrounded_or_zero",
+    "unit",  # From 0 to 1, as a double.
+    "bound",  # It may be infinite.
+    "ordered",  # A bound that is not below the one before it.
+]
 
 
 class Parameter(NamedTuple):
-    """A real scalar argument. A "bound" may be infinite; "ordered" is one not below the last."""
+    """A real scalar argument."""
 
     name: str
-    default: float
-    domain: Literal["real", "positive", "nonnegative", "unrounded", "bound", "ordered"] = "real"
+    default: Any  # A float, or None if it may be left unset, which a kernel sees as NaN.
+    domain: Domain = "real"
+    per_row: bool = False  # It may also be an array, with a value for each row.
+    required: bool = False
+
+    @property
+    def annotation(self) -> str:
+        return "float | None" if self.default is None else "float"
 
 
 # Which entries of the operands an entry of the result depends on.
 Kind = Literal[
     "elementwise",  # Those at its own position.
+    "numbered",  # The same, and it depends on its index in C order.
     "halves",  # Those at its position in each half of the first operand, along `axis`.
     "rows",  # Its whole row along `axis`.
     "loss",  # Any.
@@ -37,8 +55,11 @@ Content = Literal[
     "reals",
     "outputs",  # What the forward function returned.
     "slopes",  # Finite, and with no say in the result's dtype.
+    "parameters",  # With no say in the result's dtype.
     "mask",  # True for the entries that count.
     "probabilities",
+    "counts",  # Finite and not negative. They need not be whole.
+    "logits",  # Raw scores, as opposed to probabilities.
     "classes",
     "weights",
 ]
@@ -64,6 +85,7 @@ class Option(NamedTuple):
     name: str
     annotation: str
     default: object
+    required: bool = False
 
 
 class Result(NamedTuple):
@@ -75,6 +97,7 @@ class Result(NamedTuple):
         "half",  # That, halved along `axis`.
         "per_row",  # That, without `axis` unless `keepdims` is set.
         "operand",  # That of the operand `of`. It is a gradient, summed where that was broadcast.
+        "row",  # That of a row. It is the gradient for `of`, which need not be given.
         "loss",  # As `reduction` says.
     ] = "full"
     of: str = ""
@@ -112,6 +135,11 @@ class OperationSpec(NamedTuple):
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return tuple(each for each in self.arguments if isinstance(each, Parameter))
+
+    @property
+    def values(self) -> tuple[Operand | Parameter, ...]:
+        """What a kernel computes with: the operands, and then the parameters."""
+        return *self.operands, *self.parameters
 
     @property
     def takes_out(self) -> bool:

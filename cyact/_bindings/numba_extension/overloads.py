@@ -98,9 +98,9 @@ class Overload(NamedTuple):
             return ""
         tests = []
         for k, each in enumerate(parameters):
-            low, high = parameter_range(each.domain, real == types.float32)
+            low, high, unrounded = parameter_range(each.domain, real == types.float32)
             start = f"real({parameters[k - 1].name})" if each.domain == "ordered" else low
-            used = each.name if each.domain == "unrounded" else f"real({each.name})"
+            used = each.name if unrounded else f"real({each.name})"
             tests.append(f"{start} <= {used} <= {high}")
         return " and ".join(tests)
 
