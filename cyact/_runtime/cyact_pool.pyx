@@ -127,6 +127,13 @@ cdef void join_job(int worker) noexcept nogil:
         inside = load(&pool.gate)
 
 
+cdef inline void wait_a_moment(bint keep_cpu) noexcept nogil:
+    if keep_cpu:
+        relax()
+    else:
+        yield_cpu()
+
+
 cdef bint linger(long long seen, bint has_own_cpu) noexcept nogil:
     # Whether another job came. A worker that yielded to a spinning BLAS thread would wait out that
     # thread's time slice, and miss jobs. One that sleeps gets the CPU back as it wakes.
@@ -134,10 +141,7 @@ cdef bint linger(long long seen, bint has_own_cpu) noexcept nogil:
     while load(&pool.jobs_posted) == seen:
         if nanoseconds() > min(deadline, load(&pool.linger_until)):
             return False
-        if has_own_cpu:
-            relax()
-        else:
-            yield_cpu()
+        wait_a_moment(has_own_cpu)
     return True
 
 
@@ -206,9 +210,11 @@ cdef void post_job(Py_ssize_t count) noexcept nogil:
 
 
 cdef void close_job() noexcept nogil:
+    # A yield may cost a whole time slice, and the workers' last tasks are usually about to end.
     fetch_add(&pool.gate, CLOSED)
+    cdef long long deadline = nanoseconds() + MAX_LINGER
     while load(&pool.gate) != CLOSED:
-        yield_cpu()
+        wait_a_moment(nanoseconds() < deadline)
     pool.last_end = nanoseconds()
     exchange(&pool.linger_until, pool.last_end + pool.linger)
 
