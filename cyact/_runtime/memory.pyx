@@ -114,17 +114,22 @@ cdef size_t size_class(size_t size) noexcept:
     return (size + step - 1) // step * step
 
 
+cdef inline size_t left_of(size_t budget) noexcept:
+    return budget - min(cache.spare, budget)
+
+
 cdef Header* reuse(size_t capacity) noexcept:
-    # The latest block of up to twice the capacity, which the CPU may still have cached, or else
-    # the best fit. Results that live long must not tie up much, so spare bytes have a budget.
+    # The latest block that is not much too large, which the CPU may still have cached, or else the
+    # best fit. Results that live long must not tie up much, so both have a budget of spare bytes.
     cdef Header* block = NULL
     cdef int index, best = -1
     lock()
-    cdef size_t most = capacity + cache.limit // 4 - min(cache.spare, cache.limit // 4)
+    cdef size_t good = capacity + min(left_of(cache.limit // 8), cache.limit // 24)
+    cdef size_t most = capacity + left_of(cache.limit // 4)
     for index in reversed(range(cache.count)):
         if capacity <= cache.slots[index].capacity <= most:
             best, most = index, cache.slots[index].capacity - 1
-            if most < 2 * capacity:
+            if most < good:
                 break
     if best >= 0:
         block = remove(best)
