@@ -14,4 +14,5 @@ check ruff format --check
 check cython-lint "${written[@]}"
 check cython-lint --no-pycodestyle "${rendered[@]}"  # Nobody lays out rendered lines.
 check mypy
+check mypy cyact/__init__.py  # Its stub hides it from the run above.
 exit "$failed"
