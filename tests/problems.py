@@ -3,6 +3,18 @@
 import numpy as np
 from drawing import any_layout, normal, pick
 
+from cyact._spec import LOSSES
+
+ELEMENT_LOSSES = [loss.name for loss in LOSSES if not loss.has_classes]
+ROW_LOSSES = [loss.name for loss in LOSSES if loss.has_classes]
+BINARY_LOSSES = [loss.name for loss in LOSSES if loss.target.holds == "probabilities"]
+PROBABILITY_LOSSES = [*BINARY_LOSSES, "cross_entropy"]
+
+
+def suited(loss, probabilities):
+    """A target for any loss. The divergence takes raw scores, and refuses probabilities."""
+    return probabilities * 2 if loss == "kl_divergence" else probabilities
+
 
 def _weights(rng, shape):
     """Weights in eighths, some of them 0, as any of the types that they may come in."""
@@ -34,6 +46,35 @@ def _logistic_loss(rng, shape, axis):
     }
 
 
+def _huber_loss(rng, shape, axis):
+    target, options = _squared_error(rng, shape, axis)
+    return target, options | {"delta": pick(rng, 1.0, 0.3125, 4.1875)}
+
+
+def _quantile_loss(rng, shape, axis):
+    target, options = _squared_error(rng, shape, axis)
+    return target, options | {"quantile": pick(rng, 0.5, 0.05, 0.999, 0, 1)}
+
+
+def _poisson_loss(rng, shape, axis):
+    target, options = _squared_error(rng, shape, axis)
+    return np.abs(target), options
+
+
+def _focal_loss(rng, shape, axis):
+    target, options = _logistic_loss(rng, shape, axis)
+    del options["positive_weight"]
+    return target, options | {"gamma": pick(rng, 2, 2.0, 0, 0.5, 3), "alpha": pick(rng, None, 0.25)}
+
+
+def _kl_divergence(rng, shape, axis):
+    return _floats(rng, normal(rng, shape) - 3), {
+        "axis": axis,
+        "sample_weight": _sample_weight(rng, tuple(np.delete(shape, axis))),
+        "temperature": pick(rng, 1.0, 0.7, 4),
+    }
+
+
 def _cross_entropy(rng, shape, axis):
     classes, rows = shape[axis], tuple(np.delete(shape, axis))
     labels = rng.integers(classes, size=rows)
@@ -59,9 +100,8 @@ def _cross_entropy(rng, shape, axis):
 
 def draw_problem(rng, loss, shape, axis=-1, dtype=np.float64):
     """Scores, a target and options for the loss."""
-    draw = {f.__name__[1:]: f for f in (_squared_error, _logistic_loss, _cross_entropy)}[loss]
-    target, options = draw(rng, shape, axis)
-    offset = pick(rng, 0, 0, 100) if loss == "cross_entropy" else 0
+    target, options = globals()[f"_{loss}"](rng, shape, axis)
+    offset = pick(rng, 0, 0, 100) if loss in ROW_LOSSES else 0
     scores = (normal(rng, shape) + offset).astype(dtype)
     print(loss, shape, "target", target.shape, target.dtype, options)
     return any_layout(rng, scores), any_layout(rng, target), options

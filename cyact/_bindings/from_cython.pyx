@@ -1,13 +1,14 @@
 """The entry points of cyact.kernels: bare pointers, checked without the GIL, on one thread."""
 
-from libc.math cimport isnan
+from libc.math cimport fabs, isnan
 
+from cyact._calls.teachers cimport refuse_probabilities, total_slack
 from cyact._engine.iterator cimport C_ORDER, INT64, ArrayView, Format, Operand, describe
 from cyact._engine.maps cimport run_map
 from cyact._engine.row_job cimport ROW_INDICES, ROW_OUTPUTS, RowJob
 from cyact._engine.rows cimport run_rows, start_rows
-from cyact._engine.validator cimport clobbers, probability_slack
-from cyact._kernels.cross_entropy_arguments cimport CLASSES, GRADIENT_SCALE, IGNORED, SOME_IGNORED
+from cyact._engine.validator cimport REAL, clobbers, domain_range, probability_slack
+from cyact._kernels.cross_entropy_arguments cimport CLASSES, IGNORED, SOME_IGNORED
 from cyact._kernels.interface cimport (
     FIRST_OUTPUT, MAX_ARRAYS, MAX_ROW_PARAMETERS, CountLabels, ElementLoop,
 )
@@ -16,6 +17,9 @@ from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop
 cdef CountLabels count_labels = <CountLabels>find_loop("count_labels", SINGLE)
 cdef ElementLoop[2] within = [
     <ElementLoop>find_loop("within", SINGLE), <ElementLoop>find_loop("within", DOUBLE)
+]
+cdef ElementLoop[2] strays = [
+    <ElementLoop>find_loop("strays", SINGLE), <ElementLoop>find_loop("strays", DOUBLE)
 ]
 cdef Py_ssize_t[2] STRIDES = [4, 8]
 
@@ -51,27 +55,46 @@ cdef int checked_elements(const Kernel* kernel, void** arrays, Py_ssize_t n) exc
     return 0
 
 
-cdef int check_probabilities(const ArrayView* target) except -1 nogil:
-    cdef double slack = probability_slack(target.format)
-    cdef double[2] bounds = [-slack, 1 + slack]
-    cdef Precision precision = <Precision>target.format
-    cdef Kernel kernel = Kernel(within[<int>precision], precision, 1, 2, &bounds[0])
+cdef double check_bounds(
+    const ElementLoop* loops, const ArrayView* values, double low, double high
+) except? -1 nogil:
+    cdef double[2] bounds = [low, high]
+    cdef Precision precision = <Precision>values.format
+    cdef Kernel kernel = Kernel(loops[<int>precision], precision, 1, 2, &bounds[0])
     cdef ArrayView[2] views
-    views[0], views[1].data = target[0], NULL
-    if isnan(run_map(&kernel, &views[0], target, 1, NULL)):
+    views[0], views[1].data = values[0], NULL
+    return run_map(&kernel, &views[0], values, 1, NULL)
+
+
+cdef int check_target(const ArrayView* values, Target target) except -1 nogil:
+    cdef double slack = probability_slack(values.format)
+    cdef double largest = domain_range(REAL, <Precision>values.format)[1]
+    if target == PROBABILITIES and isnan(check_bounds(strays, values, -slack, 1 + slack)):
         raise ValueError("target must lie in [0, 1], but holds a value outside it")
+    if target == COUNTS and isnan(check_bounds(strays, values, 0, largest)):
+        raise ValueError("target must be finite and not negative, but holds a value that is not")
     return 0
 
 
+cdef int check_logits(Precision precision, Matrices arrays) except -1 nogil:
+    cdef Format format = <Format>precision
+    cdef double slack = probability_slack(format)
+    cdef ArrayView row = vector(arrays.second, format, &arrays.columns)
+    for _ in range(arrays.rows):
+        if not fabs(check_bounds(within, &row, -slack, 1 + slack) - 1) <= total_slack(format):
+            return 0
+        row.data += row.size * row.itemsize
+    return refuse_probabilities() if arrays.rows > 0 else 0
+
+
 cdef double checked_loss(
-    Kernel kernel, void** arrays, Py_ssize_t n, bint takes_probabilities
+    Kernel kernel, void** arrays, Py_ssize_t n, Target target
 ) except? -1 nogil:
     cdef ArrayView[<int>MAX_ARRAYS] views
     if n <= 0:
         return 0
     take_vectors(&views[0], arrays, kernel.inputs, kernel.arrays, kernel.precision, &n)
-    if takes_probabilities:
-        check_probabilities(&views[1])
+    check_target(&views[1], target)
     return run_map(&kernel, &views[0], &views[0], 1, NULL)
 
 
@@ -132,7 +155,7 @@ cdef double checked_rows(
         if isnan(counted):
             refuse_labels(arrays)
         describe_matrix(&job.operands[<int>ROW_INDICES], arrays.labels, INT64, DOUBLE, False, 1)
-        job.parameters[GRADIENT_SCALE], job.parameters[CLASSES] = 1, arrays.columns
+        job.parameters[CLASSES] = arrays.columns
         job.parameters[IGNORED], job.parameters[SOME_IGNORED] = -100, counted < rows
     run_rows(&job, 2, shape, 0b10, 1, &total if summed else NULL)
     return total

@@ -1,4 +1,4 @@
-"""The Python entry point of the squared error and the logistic loss."""
+"""The Python entry point of the losses that have a value for each score."""
 
 cimport cython
 cimport numpy as cnp
@@ -10,47 +10,64 @@ from cyact._calls.arguments cimport (
 from cyact._engine.blocks cimport Kernel
 from cyact._calls.map_call cimport run_on_views
 from cyact._engine.iterator cimport ArrayView
-from cyact._kernels.interface cimport MAX_ARRAYS
+from cyact._kernels.interface cimport MAX_ARRAYS, MAX_PARAMETERS, ElementLoop
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
-from cyact._calls.loss cimport Loss
-from cyact._calls.targets cimport ONE, as_logistic_targets, per_sample, same_samples
+from cyact._calls.loss cimport Loss, LossKind
+from cyact._calls.targets cimport ONE, as_counts, as_logistic_targets, per_sample, same_samples
 
-from cyact._spec import LOSSES, loss_operations
+from cyact._spec import Operand, loss_operations
 
 cnp.import_array()
 
 
 @cython.final
-cdef class ElementLossKind:
-    """The loops of a loss that cyact._spec declares."""
+cdef class ElementLossKind(LossKind):
+    """The loops of an element-wise loss."""
 
-    def __init__(self, loss):
-        self.takes_probabilities = loss.target.holds == "probabilities"
-        for form, operation in enumerate(loss_operations(loss)):
-            for weighted, name in enumerate((operation.kernel, f"weighted_{operation.kernel}")):
-                self.loops[weighted][form][0] = <ElementLoop>find_loop(name, SINGLE)
-                self.loops[weighted][form][1] = <ElementLoop>find_loop(name, DOUBLE)
+    cdef ElementLoop loops[2][2][3][2]  # By generality, weighting, form and precision.
+    cdef bint takes_probabilities, takes_counts
+    cdef str operand  # The name of the array that its math takes as an option, or None.
+    cdef tuple specialised  # The place and the default of each option that is.
 
+    def __init__(self, spec):
+        super().__init__(spec)
+        self.takes_probabilities = spec.target.holds == "probabilities"
+        self.takes_counts = spec.target.holds == "counts"
+        self.specialised = tuple([(spec.options.index(o), o.default) for o in spec.specialised])
+        for option in spec.options[1:]:
+            if isinstance(option, Operand):
+                self.operand = option.name
+        for form, operation in enumerate(loss_operations(spec)):
+            for general in range(1 + bool(spec.specialised)):
+                for weighted in range(2):
+                    name = "weighted_" * weighted + "general_" * general + operation.kernel
+                    self.loops[general][weighted][form][0] = <ElementLoop>find_loop(name, SINGLE)
+                    self.loops[general][weighted][form][1] = <ElementLoop>find_loop(name, DOUBLE)
 
-KINDS = {loss.name: ElementLossKind(loss) for loss in LOSSES if loss.target.relation == "same"}
-cdef ElementLossKind SQUARED_ERROR = KINDS["squared_error"], LOGISTIC_LOSS = KINDS["logistic_loss"]
+    cdef Loss checked(self, cnp.ndarray scores, target, tuple options, reduction):
+        cdef ElementLoss loss = ElementLoss.__new__(ElementLoss)
+        loss.choose(reduction)
+        loss.kind, loss.weights, loss.operand = self, ONE, ONE
+        self.read_parameters(options, working_precision(scores), &loss.parameters[1])
+        loss.take_target(scores, target, options[0])
+        for place, default in self.specialised:
+            value = options[place]
+            loss.general |= not (isinstance(value, (float, int)) and value == default)
+        if self.operand is not None and (loss.general or not self.specialised):
+            loss.take_operand(options[1], scores)
+        return loss
 
 
 @cython.final
 @cython.no_gc
 cdef class ElementLoss(Loss):
-    """A loss with a value for each score."""
-
     cdef ElementLossKind kind
-    cdef cnp.ndarray positive_weight
+    cdef cnp.ndarray operand
+    cdef bint general
+    cdef double parameters[<int>MAX_PARAMETERS]  # The gradient's scale, and then the loss's own.
 
-    cdef int take(
-        self, ElementLossKind kind, cnp.ndarray scores, target, sample_weight, positive_weight,
-        reduction,
-    ) except -1:
-        self.choose(reduction)
-        self.kind, self.weights, self.positive_weight = kind, ONE, ONE
-        self.has_factors = kind.takes_probabilities or sample_weight is not None
+    cdef int take_target(self, cnp.ndarray scores, target, sample_weight) except -1:
+        self.has_factors = self.kind.takes_probabilities or sample_weight is not None
         self.target = as_array(target, "target")
         if not same_shape(self.target, scores):
             shape = shape_of(scores)
@@ -68,23 +85,23 @@ cdef class ElementLoss(Loss):
             total = weight * (total / size_of(self.weights)) if total else 0
         if self.mean:
             self.divisor = total
-        if kind.takes_probabilities:
+        if self.kind.takes_probabilities:
             self.target = as_logistic_targets(self.target, self.weights)
-        if not (type(positive_weight) is float and positive_weight == 1):
-            self.take_positive_weight(positive_weight, scores)
+        elif self.kind.takes_counts:
+            self.target = as_counts(self.target, self.weights)
         return 0
 
-    cdef int take_positive_weight(self, given, cnp.ndarray scores) except -1:
-        cdef cnp.ndarray weights = self.take_weights(given, "positive_weight", False, False)[0]
+    cdef int take_operand(self, given, cnp.ndarray scores) except -1:
+        cdef cnp.ndarray weights = self.take_weights(given, self.kind.operand, False, False)[0]
         if size_of(weights) == 1:  # A number, even for scores with fewer axes.
-            self.positive_weight = weights.squeeze() if weights.ndim else weights
+            self.operand = weights.squeeze() if weights.ndim else weights
             return 0
-        require_broadcast(weights, "positive_weight", scores)
-        self.positive_weight = weights[(None,) * (scores.ndim - weights.ndim)]
+        require_broadcast(weights, self.kind.operand, scores)
+        self.operand = weights[(None,) * (scores.ndim - weights.ndim)]
         return 0
 
     cdef tuple sample_arrays(self):
-        return self.target, self.weights, self.positive_weight
+        return self.target, self.operand, self.weights
 
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores):
         return result_array(None, scores, loss_dtype(scores))
@@ -92,7 +109,7 @@ cdef class ElementLoss(Loss):
     cdef int copy_overlapping(self, cnp.ndarray gradient) except -1:
         self.target = copy_if_overlap(self.target, gradient, True)
         self.weights = copy_if_overlap(self.weights, gradient, True)
-        self.positive_weight = copy_if_overlap(self.positive_weight, gradient, True)
+        self.operand = copy_if_overlap(self.operand, gradient, True)
         return 0
 
     cdef double compute(
@@ -100,43 +117,24 @@ cdef class ElementLoss(Loss):
         cnp.ndarray hessian,
     ) except? -1:
         cdef Precision precision = working_precision(scores)
-        cdef bint weighted = self.weights is not ONE or self.positive_weight is not ONE
-        cdef int form = (gradient is not None) + (hessian is not None)
-        cdef int inputs = 4 if weighted else 2, k
+        cdef bint weighted = self.weights is not ONE
+        cdef int form = (gradient is not None) + (hessian is not None), inputs = 1
         cdef ArrayView[<int>MAX_ARRAYS] views
         fill_view(&views[0], scores)
-        for k in range(1, inputs):
-            fill_view(&views[k], <cnp.ndarray>given[k - 1])
+        for array in given:
+            if array is not ONE:
+                fill_view(&views[inputs], <cnp.ndarray>array)
+                inputs += 1
         first, second = gradient if form == 2 else losses, hessian if form == 2 else gradient
         views[inputs].data = NULL
         if first is not None:
             fill_view(&views[inputs], <cnp.ndarray>first)
         if second is not None:
             fill_view(&views[inputs + 1], <cnp.ndarray>second)
-        cdef double scale = self.gradient_scale(precision)
-        cdef ElementLoop* loops = self.kind.loops[weighted][form]
+        self.parameters[0] = self.gradient_scale(precision)
+        cdef ElementLoop* loops = self.kind.loops[<int>self.general][<int>weighted][form]
         cdef Kernel kernel = Kernel(loops[<int>precision], precision, inputs,
-                                    inputs + 1 + (form > 0), &scale)
+                                    inputs + 1 + (form > 0), &self.parameters[0])
         cdef bint may_round = precision == SINGLE and views[1].itemsize >= 4
         cdef ElementLoop wide_loop = loops[<int>DOUBLE] if may_round else NULL
         return run_on_views(&kernel, &views[0], &views[0], wide_loop)
-
-
-cdef Loss new_element_loss(
-    ElementLossKind kind, cnp.ndarray scores, target, sample_weight, positive_weight, reduction
-):
-    cdef ElementLoss loss = ElementLoss.__new__(ElementLoss)
-    loss.take(kind, scores, target, sample_weight, positive_weight, reduction)
-    return loss
-
-
-def squared_error(scores, target, sample_weight, reduction, int order, out):
-    cdef cnp.ndarray array = as_array(scores, "scores")
-    loss = new_element_loss(SQUARED_ERROR, array, target, sample_weight, 1.0, reduction)
-    return loss.answer(array, order, out)
-
-
-def logistic_loss(scores, target, sample_weight, positive_weight, reduction, int order, out):
-    cdef cnp.ndarray array = as_array(scores, "scores")
-    loss = new_element_loss(LOGISTIC_LOSS, array, target, sample_weight, positive_weight, reduction)
-    return loss.answer(array, order, out)

@@ -1,5 +1,7 @@
 cimport numpy as cnp
 
+from cyact._engine.validator cimport Domain
+from cyact._kernels.interface cimport MAX_PARAMETERS
 from cyact._runtime.isa cimport Precision
 
 
@@ -20,9 +22,19 @@ cdef class Loss:
 
     # For each kind of loss to fill in.
     cdef tuple sample_arrays(self)
+    cdef object counting(self, tuple samples)
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores)
     cdef int copy_overlapping(self, cnp.ndarray gradient) except -1
     cdef double compute(
         self, cnp.ndarray scores, tuple given, cnp.ndarray losses, cnp.ndarray gradient,
         cnp.ndarray hessian,
     ) except? -1
+
+
+cdef class LossKind:
+    cdef bint has_classes
+    cdef tuple parameters  # The name of each, that name in bytes, and the default.
+    cdef Domain domains[<int>MAX_PARAMETERS]
+
+    cdef int read_parameters(self, tuple options, Precision precision, double* values) except -1
+    cdef Loss checked(self, cnp.ndarray scores, target, tuple options, reduction)

@@ -7,12 +7,17 @@ the scores themselves so that the output layer can feed those a few samples at a
 cimport cython
 cimport numpy as cnp
 from libc.float cimport FLT_MAX
+from libc.math cimport NAN
 
 from cyact._calls.arguments cimport (
-    copy_if_overlap, loss_dtype, new_scalar, result_array, returned, working_precision,
+    as_array, as_real, copy_if_overlap, loss_dtype, new_scalar, result_array, returned,
+    working_precision,
 )
+from cyact._engine.validator cimport check_parameter
 from cyact._runtime.isa cimport SINGLE
-from cyact._calls.targets cimport as_weights
+from cyact._calls.targets cimport ONE, as_weights
+
+from cyact._engine.validator import DOMAINS
 
 cnp.import_array()
 
@@ -70,6 +75,12 @@ cdef class Loss:
         # The arrays that may differ from sample to sample. `compute` is given these, or parts.
         return self.target, self.weights
 
+    cdef object counting(self, tuple samples):
+        # False for each sample that counts for nothing. It broadcasts to these first axes.
+        if self.weights is ONE:
+            return True
+        return self.weights.any(tuple(range(len(samples), self.weights.ndim)))
+
     cdef cnp.ndarray new_losses(self, cnp.ndarray scores):
         raise NotImplementedError
 
@@ -81,4 +92,33 @@ cdef class Loss:
         cnp.ndarray hessian,
     ) except? -1:
         # Fills the outputs that are not None, and returns the sum if `losses` and `hessian` are.
+        raise NotImplementedError
+
+
+cdef class LossKind:
+    """A loss that cyact._spec declares. Its options come as a tuple, in their declared order."""
+
+    def __init__(self, spec):
+        self.has_classes = spec.has_classes
+        self.parameters = tuple([(p.name, p.name.encode(), p.default) for p in spec.parameters])
+        for k, parameter in enumerate(spec.parameters):
+            self.domains[k] = DOMAINS[parameter.domain]
+
+    def run(self, scores, target, tuple options, reduction, int order, out, /):
+        cdef cnp.ndarray array = as_array(scores, "scores")
+        return self.checked(array, target, options, reduction).answer(array, order, out)
+
+    cdef int read_parameters(self, tuple options, Precision precision, double* values) except -1:
+        # They are the last of the options.
+        cdef Py_ssize_t first = len(options) - len(self.parameters), k
+        for k in range(len(self.parameters)):
+            name, encoded, default = <tuple>self.parameters[k]
+            if options[first + k] is None and default is None:
+                values[k] = NAN
+            else:
+                values[k] = as_real(options[first + k], <str>name)
+                check_parameter(<bytes>encoded, self.domains[k], values[k], 0, precision)
+        return 0
+
+    cdef Loss checked(self, cnp.ndarray scores, target, tuple options, reduction):
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""The output layer: three matrix products around a loss, a few samples at a time."""
+"""The output layer: matrix products around a loss, a few samples at a time."""
 
 from contextvars import Context
 
@@ -7,7 +7,7 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, isnan
+from libc.math cimport INFINITY
 
 from cyact._calls.arguments cimport (
     as_array, is_dense, new_scalar, precision_of, result_array, shape_of, size_of, stored_format,
@@ -18,8 +18,8 @@ from cyact._engine.iterator cimport FLOAT64, FORMATS, Format
 from cyact._engine.validator cimport promote
 from cyact._runtime.isa cimport DOUBLE, SINGLE
 from cyact._calls.loss cimport Loss
-from cyact._calls.samples cimport checked_loss, copied_bytes, part, rows_of
-from cyact._calls.targets cimport total_within
+from cyact._calls.samples cimport checked_loss, copied_bytes, part, rows_at, rows_of
+from cyact._calls.targets cimport all_within
 
 cdef extern from "numpy/arrayobject.h":
     object dot "PyArray_MatrixProduct2"(object left, object right, cnp.ndarray out)
@@ -33,6 +33,8 @@ cdef enum:
     BLOCK_BYTES = 4 << 20  # Narrow layers fill this much, and weights go in blocks of this size.
     SMALL = 4096
     GROUP_SAMPLES = 256
+    COPY_COST = 16  # Gathering a number takes about as long as this many multiplications.
+    SEARCH_COST = 1 << 20  # Finding the samples that count takes as long as this many.
 
 # In this context NumPy gives no warnings. It is entered ten times faster than np.errstate.
 cdef object QUIET = Context()
@@ -89,6 +91,8 @@ cdef class OutputLayer:
     cdef cnp.ndarray hidden, weights, bias, for_hidden, for_weights, for_bias
     cdef cnp.ndarray with_bias  # The weights with the bias as one more column, or None.
     cdef cnp.ndarray weight_sums  # Their gradient in float64, or None if it is summed in place.
+    cdef cnp.ndarray kept  # The places of the samples that count, or None if all are computed.
+    cdef cnp.ndarray losses  # One for each sample, or None if they are reduced.
     cdef cnp.dtype dtype
     cdef Loss loss
     cdef tuple samples
@@ -118,65 +122,99 @@ cdef class OutputLayer:
                     f"bias has shape {shape_of(self.bias)}, but needs shape {(self.outputs,)}, "
                     "one value for each output"
                 )
-        self.loss = checked_loss(loss, self.samples, self.outputs, target, reduction, options)
+        self.loss = checked_loss(loss, self.samples + (self.outputs,), self.dtype, target,
+                                 reduction, options)
         self.block = max(BLOCK_BYTES // ((self.features + 1) * self.dtype.itemsize), 1)
         self.weights_ready = (is_dense(self.weights, self.dtype.type_num)
                               or is_dense(flipped(self.weights), self.dtype.type_num))
 
     def gradients(self):
         """The loss, and the gradients for the weights, the bias and hidden."""
-        return QUIET.copy().run(self.compute)
+        return QUIET.copy().run(self.differentiate)
+
+    def loss_alone(self):
+        return QUIET.copy().run(self.evaluate, False)
 
     cdef inline cnp.ndarray working(self, cnp.ndarray array):
         if is_dense(array, self.dtype.type_num):
             return array
         return np.require(array, self.dtype, ["A"] if array.ndim > 1 else ["A", "C"])
 
-    cdef Py_ssize_t chunk_size(self) except -1:
+    cdef int find_kept(self) except -1:
+        # Samples that count for nothing are left out, if that saves more than gathering costs.
+        cdef double each = size_of(self.weights)
+        if not self.loss.has_factors or not self.samples or each * self.count < SEARCH_COST:
+            return 0
+        cdef double copied = self.features + copied_bytes(self.loss, self.samples, True) / 4.0
+        counting = np.broadcast_to(self.loss.counting(self.samples), self.samples)
+        cdef Py_ssize_t kept = np.count_nonzero(counting)
+        if (self.count - kept) * each > kept * COPY_COST * (copied + 16):
+            self.kept = np.flatnonzero(counting)
+        return 0
+
+    cdef Py_ssize_t chunk_size(self, Py_ssize_t count) except -1:
         # A sample needs its scores, and may need copies of its hidden values, target and weights.
         cdef Py_ssize_t size = self.dtype.itemsize * (
             self.outputs * (1 + self.loss.unreduced) + 3 * self.features
-        ) + copied_bytes(self.loss, self.samples) + 64
+        ) + copied_bytes(self.loss, self.samples, self.kept is not None) + 64
         cdef Py_ssize_t most = max(CHUNK_SAMPLES, BLOCK_BYTES // size)
         most = max(min(most, CHUNK_BYTES // size), 1)
-        cdef Py_ssize_t chunks = max((self.count + most - 1) // most, 1)
-        return max((self.count + chunks - 1) // chunks, 1)
+        cdef Py_ssize_t chunks = max((count + most - 1) // most, 1)
+        return max((count + chunks - 1) // chunks, 1)
 
-    def compute(self):
-        cdef Py_ssize_t size = self.chunk_size(), start
-        cdef cnp.ndarray memory = matrix(size, self.outputs, self.dtype), chunk, scores
-        cdef cnp.ndarray losses = np.empty(self.count, self.dtype) if self.loss.unreduced else None
-        cdef double total = 0
+    cdef inline cnp.ndarray chunk_of(self, cnp.ndarray array, Py_ssize_t start, Py_ssize_t size):
+        if self.kept is None:
+            return rows_of(array, self.samples, start, size)
+        return rows_at(array, self.samples, self.kept[start:start + size])
+
+    cdef inline object places(self, Py_ssize_t start, Py_ssize_t size):
+        return slice(start, start + size) if self.kept is None else self.kept[start:start + size]
+
+    def differentiate(self):
         self.for_hidden = matrix(self.count, self.features, self.dtype)
         self.for_weights = result_array(None, self.weights, self.dtype)
         if self.bias is not None:
-            self.bias = self.working(self.bias)
             self.for_bias = cnp.PyArray_ZEROS(1, self.bias.shape, cnp.NPY_DOUBLE, False)
-            # With many samples and few weights, copying them saves a pass over the scores.
-            if (self.count > 16 * self.features
-                    and 4 * self.features < self.outputs < 2 * self.block):
-                self.with_bias = np.column_stack((self.working(self.weights), self.bias))
         if self.count > CHUNK_SAMPLES and 8 * size_of(self.weights) <= BLOCK_BYTES:
             self.weight_sums = np.zeros((self.outputs, self.features))
-        start = 0
-        while start < max(self.count, 1):
-            PyErr_CheckSignals()
-            chunk = self.working(rows_of(self.hidden, self.samples, start, size))
-            scores = part(memory, 0, chunk.shape[0])
-            self.forward(chunk, scores)
-            total += self.turn_into_gradient(scores, start, losses)
-            self.backward(chunk, scores, start)
-            start += size
+        loss = self.evaluate(True)
         if self.weight_sums is not None:
             self.for_weights[...] = self.weight_sums
         return (
-            new_scalar(self.loss.reduced(total), precision_of(self.dtype)) if losses is None
-            else losses.reshape(self.samples)[()],
+            loss,
             self.for_weights,
             None if self.bias is None else cnp.PyArray_Cast(self.for_bias, self.dtype.type_num),
             self.for_hidden if self.hidden.ndim == 2
             else self.for_hidden.reshape(shape_of(self.hidden)),
         )
+
+    cpdef evaluate(self, bint differentiates):
+        self.find_kept()
+        cdef Py_ssize_t count = self.count if self.kept is None else len(self.kept)
+        cdef Py_ssize_t size = self.chunk_size(count), start = 0
+        cdef cnp.ndarray memory = matrix(size, self.outputs, self.dtype), chunk, scores
+        cdef double total = 0
+        if self.loss.unreduced:
+            self.losses = np.zeros(self.count, self.dtype)
+        if differentiates and self.kept is not None:
+            self.for_hidden.fill(0)
+        if self.bias is not None:
+            self.bias = self.working(self.bias)
+            # With many samples and few weights, copying them saves a pass over the scores.
+            if count > 16 * self.features and 4 * self.features < self.outputs < 2 * self.block:
+                self.with_bias = np.column_stack((self.working(self.weights), self.bias))
+        while start < max(count, 1):
+            PyErr_CheckSignals()
+            chunk = self.working(self.chunk_of(self.hidden, start, size))
+            scores = part(memory, 0, chunk.shape[0])
+            self.forward(chunk, scores)
+            total += self.apply_loss(scores, start, scores if differentiates else None)
+            if differentiates:
+                self.backward(chunk, scores, start)
+            start += size
+        if self.losses is None:
+            return new_scalar(self.loss.reduced(total), precision_of(self.dtype))
+        return self.losses.reshape(self.samples)[()]
 
     cdef int forward(self, cnp.ndarray chunk, cnp.ndarray scores) except -1:
         if self.with_bias is not None:
@@ -193,22 +231,24 @@ cdef class OutputLayer:
             add_to_rows(scores, self.bias)
         return 0
 
-    cdef double turn_into_gradient(
-        self, cnp.ndarray scores, Py_ssize_t start, cnp.ndarray losses
+    cdef double apply_loss(
+        self, cnp.ndarray scores, Py_ssize_t start, cnp.ndarray gradient
     ) except? -1:
         # Returns the chunk's summed loss, or puts each sample's in `losses`.
         cdef Py_ssize_t rows = scores.shape[0]
-        cdef cnp.ndarray own = None if losses is None else self.loss.new_losses(scores)
+        cdef cnp.ndarray own = None if self.losses is None else self.loss.new_losses(scores)
         cdef tuple given = self.loss.sample_arrays()
         if rows < self.count or len(self.samples) != 1:
-            given = tuple([rows_of(array, self.samples, start, rows) for array in given])
-        cdef double total = self.loss.compute(scores, given, own, scores, None)
-        if losses is not None:
-            losses[start:start + rows] = own if own.ndim == 1 else own.sum(1)
+            given = tuple([self.chunk_of(array, start, rows) for array in given])
+        cdef double total = self.loss.compute(scores, given, own, gradient, None)
+        if own is not None:
+            self.losses[self.places(start, rows)] = own if own.ndim == 1 else own.sum(1)
         return total
 
     cdef int backward(self, cnp.ndarray chunk, cnp.ndarray delta, Py_ssize_t first) except -1:
-        cdef cnp.ndarray for_chunk = part(self.for_hidden, first, delta.shape[0])
+        cdef Py_ssize_t rows = delta.shape[0]
+        cdef cnp.ndarray for_chunk = (part(self.for_hidden, first, rows) if self.kept is None
+                                      else matrix(rows, self.features, self.dtype))
         if self.bias is not None:
             add_up_rows(delta, self.for_bias)
 
@@ -219,8 +259,10 @@ cdef class OutputLayer:
             for start in range(0, self.outputs, self.block):
                 for_chunk += (delta[:, start:start + self.block]
                               @ self.working(part(self.weights, start, self.block)))
+        if self.kept is not None:
+            self.for_hidden[self.places(first, rows)] = for_chunk
 
-        if self.loss.has_factors and isnan(total_within(chunk, -INFINITY, INFINITY)):
+        if self.loss.has_factors and not all_within(chunk, -INFINITY, INFINITY):
             # A sample that counts for nothing may be padding, and in a product 0·NaN is NaN.
             chunk = np.where(delta.any(1, keepdims=True), chunk, 0)
         if self.weight_sums is not None:

@@ -13,6 +13,7 @@ from cyact._calls.arguments cimport (
 from cyact._engine.blocks cimport Kernel
 from cyact._calls.map_call cimport run_on_arrays
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
+from cyact._calls.teachers cimport refuse_probabilities, total_slack
 from cyact._engine.iterator cimport FLOAT64, FORMATS, MAX_AXES, ArrayView
 from cyact._engine.validator cimport REAL, broadcasts_to, domain_range, probability_slack, promote
 from cyact._kernels.interface cimport CountLabels, ElementLoop, Labelling
@@ -22,6 +23,9 @@ cnp.import_array()
 ONE = np.ones((), np.float32)
 cdef ElementLoop[2] within = [
     <ElementLoop>find_loop("within", SINGLE), <ElementLoop>find_loop("within", DOUBLE)
+]
+cdef ElementLoop[2] strays = [
+    <ElementLoop>find_loop("strays", SINGLE), <ElementLoop>find_loop("strays", DOUBLE)
 ]
 cdef ElementLoop product = <ElementLoop>find_loop("product", DOUBLE)
 cdef ElementLoop counted_labels = <ElementLoop>find_loop("labels", DOUBLE)
@@ -35,13 +39,24 @@ cdef bint same_samples(tuple shape, tuple other) except -1:
             or len(other) == 1 and shape == other + (1,))
 
 
-cdef double total_within(cnp.ndarray values, double low, double high) except? -1:
-    # The sum of the magnitudes, or NaN if any value is outside the bounds.
+cdef double check_bounds(
+    const ElementLoop* loops, cnp.ndarray values, double low, double high
+) except? -1:
     cdef Precision precision = working_precision(values)
     cdef double largest = FLT_MAX if precision == SINGLE else DBL_MAX
     cdef double[2] bounds = [max(low, -largest), min(high, largest)]
-    cdef Kernel kernel = Kernel(within[<int>precision], precision, 1, 2, &bounds[0])
+    cdef Kernel kernel = Kernel(loops[<int>precision], precision, 1, 2, &bounds[0])
     return run_on_arrays(kernel, (values, None), values)
+
+
+cdef double total_within(cnp.ndarray values, double low, double high) except? -1:
+    # The sum of the magnitudes, or NaN if any value is outside the bounds.
+    return check_bounds(within, values, low, high)
+
+
+cdef bint all_within(cnp.ndarray values, double low, double high) except -1:
+    # Faster, for bounds that take in 0. Only finite values pass.
+    return cnp.PyArray_ISBOOL(values) or not isnan(check_bounds(strays, values, low, high))
 
 
 cdef double total_of_products(tuple factors, cnp.ndarray full) except? -1:
@@ -60,10 +75,9 @@ cdef str first_fault(cnp.ndarray array, is_fine):
     return f"{shown} at index {position[0] if array.ndim == 1 else position}"
 
 
-cdef double total_probability(cnp.ndarray target) except? -1:
-    # NaN if a value is no probability.
+cdef bint within_unit(cnp.ndarray target) except -1:
     cdef double slack = probability_slack(format_of(target.descr))
-    return total_within(target, -slack, 1 + slack)
+    return all_within(target, -slack, 1 + slack)
 
 
 cdef int refuse_outside_unit(cnp.ndarray target, str hint) except -1:
@@ -77,10 +91,10 @@ cdef cnp.ndarray zeroed(cnp.ndarray target, where):
 
 
 cdef cnp.ndarray as_logistic_targets(cnp.ndarray target, cnp.ndarray weights):
-    if not isnan(total_probability(target)):
+    if within_unit(target):
         return target
     target = zeroed(target, weights == 0)  # A target with no weight may hold anything.
-    if isnan(total_probability(target)):
+    if not within_unit(target):
         signs = np.all((np.abs(target) == 1) | (weights == 0))
         refuse_outside_unit(
             target, ". These look like ±1 labels: pass `target > 0`" if signs else ""
@@ -88,17 +102,40 @@ cdef cnp.ndarray as_logistic_targets(cnp.ndarray target, cnp.ndarray weights):
     return target
 
 
+cdef cnp.ndarray as_counts(cnp.ndarray target, cnp.ndarray weights):
+    if all_within(target, 0, DBL_MAX):
+        return target
+    target = zeroed(target, weights == 0)
+    if not all_within(target, 0, DBL_MAX):
+        fault = first_fault(target, lambda values: (values >= 0) & np.isfinite(values))
+        raise ValueError(f"target must be finite and not negative, but holds {fault}")
+    return target
+
+
+cdef int require_logits(cnp.ndarray target, int axis) except -1:
+    # One row is enough to clear raw scores.
+    cdef double slack = total_slack(format_of(target.descr))
+    if not size_of(target):
+        return 0
+    first = target[(0,) * axis + (slice(None),) + (0,) * (target.ndim - axis - 1)]
+    if (within_unit(first) and abs(total_within(first, -2, 2) - 1) <= slack and within_unit(target)
+            and np.all(np.abs(target.sum(axis, np.float64) - 1) <= slack)):
+        refuse_probabilities()
+    return 0
+
+
 cdef cnp.ndarray as_probabilities(cnp.ndarray target, cnp.ndarray row_weights, int axis):
-    cdef double total = total_probability(target)
-    if isnan(total) and row_weights is not ONE:  # A row with no weight may hold anything.
+    cdef bint fine = within_unit(target)
+    if not fine and row_weights is not ONE:  # A row with no weight may hold anything.
         target = zeroed(target, np.expand_dims(row_weights == 0, axis))
-        total = total_probability(target)
-    if isnan(total):
+        fine = within_unit(target)
+    if not fine:
         refuse_outside_unit(target, (
             ". With the shape of scores it means probabilities, but these look like labels, which "
             "must leave out the class axis"
         ) if np.all(np.isfinite(target) & (np.round(target) == target)) else "")
-    if target.ndim == 1 and total > 1.01:
+    cdef double total = total_within(target, -2, 2) if target.ndim == 1 else 0
+    if total > 1.01:
         raise ValueError(
             f"scores and target both have shape {shape_of(target)}, which means one sample's "
             f"classes, but target adds up to {total:g}. For binary samples use logistic_loss"

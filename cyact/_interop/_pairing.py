@@ -3,9 +3,16 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
+from cyact._spec import LOSSES
+
 from ._call import Call, shape_of
 
 CLASSES = "classes"
+
+
+def _has_classes(call: Call) -> bool:
+    name = call.arguments["loss"] if call.operation.kind == "output_layer" else call.operation.stem
+    return any(loss.has_classes for loss in LOSSES if loss.name == name)
 
 
 def score_roles(call: Call) -> list[Hashable]:
@@ -13,13 +20,13 @@ def score_roles(call: Call) -> list[Hashable]:
     axes = range(len(call.shape))
     if call.operation.kind == "output_layer":
         return [*axes[:-1], CLASSES]
-    has_classes = call.operands["target"].relation == "labels"
+    has_classes = _has_classes(call)
     return [CLASSES if has_classes and axis in call.axes else axis for axis in axes]
 
 
 def sample_roles(call: Call) -> list[Hashable]:
     """A role for each axis of a loss that is not reduced."""
-    has_classes = call.operands["target"].relation == "labels"
+    has_classes = _has_classes(call)
     return [role for role in score_roles(call) if role != CLASSES or not has_classes]
 
 

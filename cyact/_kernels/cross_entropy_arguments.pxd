@@ -1,5 +1,6 @@
-# What the two cross-entropy kernels take. The scores are the first view, the gradient the first
-# output, and the labels the rows' indices. Class weights are the table for `cross_entropy`.
+# What the kernels of cross-entropy and the divergence take. The scores are the first view, the
+# gradient the first output, and the labels the rows' indices. Class weights are the table for
+# `cross_entropy`.
 
 from cyact._kernels.interface cimport FIRST_OUTPUT
 
@@ -14,3 +15,6 @@ cdef enum:  # Parameters.
     IGNORED  # The label, or NaN.
     SOME_IGNORED  # 0 promises that every label counts.
     SMOOTHING
+
+cdef enum:  # The divergence has only this one after GRADIENT_SCALE.
+    TEMPERATURE = GRADIENT_SCALE + 1

@@ -16,8 +16,8 @@ from cyact._kernels.cross_entropy_family cimport (
 from cyact._kernels.interface cimport (
     DESCRIBE, KEPT, MAX_ROW_PARAMETERS, ROW_OUTPUT, Description, Tile,
 )
-from cyact._kernels.row_kernel cimport run_passes
-from cyact._kernels.row_pass cimport POSITION, Hook, Pass, field, new_pass, no_pass
+from cyact._kernels.row_pass cimport POSITION, Hook, Pass, field, new_pass
+from cyact._kernels.row_turns cimport run_alone, stage_of
 from cyact._kernels.softmax_family cimport MAX, RESULT, SUM, X, max_pass, rest_of_sum
 from cyact._math.arithmetic cimport affine, equals, is_above, mul_no_nan, times
 from cyact._math.exponential cimport exp_of_negative
@@ -131,39 +131,41 @@ cdef inline void smooth_and_subtract(
     subtract(entry, row, term, p)
 
 
-cdef inline void run(
-    unsigned outputs, int given, real* state, const Tile* tile, int stage, const double* p
+cdef inline unsigned target_views(int given) noexcept nogil:
+    return (given != SMOOTHED_LABELS) << TARGET | (given == ANY_WAY) << CLASS_WEIGHTS
+
+
+cdef void find_max(real* state, const Tile* tile, int stage, const double* p) noexcept nogil:
+    run_alone(max_pass(state), state, tile, stage, p)
+
+
+cdef inline void gather(
+    int given, bint keeps, real* state, const Tile* tile, int stage, const double* p
 ) noexcept nogil:
-    cdef unsigned targets = (given != SMOOTHED_LABELS) << TARGET
-    targets |= (given == ANY_WAY) << CLASS_WEIGHTS
-    cdef Pass second = new_pass(<void*>add_up[real], 1 << X | targets, 1 << KEPT if outputs else 0)
+    # `keeps` says whether a third pass follows.
+    cdef Pass second = new_pass(<void*>add_up[real], 1 << X | target_views(given), keeps << KEPT)
     second.sums_excluding_max, second.prefetches = 1 << SUM, True
-    second.sums = 1 << COST | 1 << MASS | (1 << MASS_OFF_MAX if outputs else 0)
+    second.sums = 1 << COST | 1 << MASS | (keeps or given == ANY_WAY) << MASS_OFF_MAX
     second.before_finalize = <Hook>weigh[real]
     second.finalize, second.sets = <void*>finish[real], 1 << ROW_OUTPUT
-    if outputs:
+    if keeps or given == ANY_WAY:
         second.sets |= 1 << SCALE | 1 << INVERSE | 1 << COMPLEMENT | 1 << MAX_GRADIENT
-    cdef Pass third = new_pass(<void*>subtract[real], 1 << KEPT | targets, outputs)
-    if given == SMOOTHED_LABELS:
-        second.step, third.step = <void*>smooth_and_add_up[real], <void*>smooth_and_subtract[real]
-    if given == ANY_WAY:
-        second.step, third.step = <void*>prepare_and_add_up[real], <void*>prepare_and_subtract[real]
     if given != AS_THEY_ARE:
-        second.before_step = third.before_step = <Hook>place_labels[real]
-    cdef Pass first = max_pass(state)
-    first.keeps_alone = True
-    run_passes(first, second, third if outputs else no_pass(), state, tile, stage, p)
+        second.step = <void*>(prepare_and_add_up[real] if given == ANY_WAY
+                              else smooth_and_add_up[real])
+        second.before_step = <Hook>place_labels[real]
+    run_alone(second, state, tile, stage, p)
 
 
-cdef inline void run_for_outputs(
-    int given, real* state, const Tile* tile, int stage, const double* p
+cdef inline void write(
+    int given, unsigned outputs, real* state, const Tile* tile, int stage, const double* p
 ) noexcept nogil:
-    if tile.present >> HESSIAN & 1 and given != SMOOTHED_LABELS:
-        run(1 << RESULT | 1 << HESSIAN, given, state, tile, stage, p)
-    elif tile.present >> RESULT & 1:
-        run(1 << RESULT, given, state, tile, stage, p)
-    else:
-        run(0, given, state, tile, stage, p)
+    cdef Pass third = new_pass(<void*>subtract[real], 1 << KEPT | target_views(given), outputs)
+    if given != AS_THEY_ARE:
+        third.step = <void*>(prepare_and_subtract[real] if given == ANY_WAY
+                             else smooth_and_subtract[real])
+        third.before_step = <Hook>place_labels[real]
+    run_alone(third, state, tile, stage, p)
 
 
 cdef void soft_cross_entropy(real* state, const Tile* tile, int stage) noexcept nogil:
@@ -174,12 +176,30 @@ cdef void soft_cross_entropy(real* state, const Tile* tile, int stage) noexcept 
     p[TARGET_SCALE], p[TARGET_FLOOR] = 1 - smoothing, smoothing / max(tile.parameters[CLASSES], 1)
     p[HAS_LABELS] = not tile.present >> TARGET & 1
     p[HAS_CLASS_WEIGHTS] = tile.present >> CLASS_WEIGHTS & 1
-    if not (smoothing or p[HAS_LABELS] or p[HAS_CLASS_WEIGHTS]):
-        run_for_outputs(AS_THEY_ARE, state, tile, stage, &p[0])
-    elif p[HAS_LABELS] and not (p[HAS_CLASS_WEIGHTS] or tile.present >> HESSIAN & 1):
-        run_for_outputs(SMOOTHED_LABELS, state, tile, stage, &p[0])
+    cdef bint keeps = tile.present >> RESULT & 1, has_hessian = tile.present >> HESSIAN & 1
+    cdef int given = (ANY_WAY if p[HAS_CLASS_WEIGHTS] else SMOOTHED_LABELS if p[HAS_LABELS]
+                      else ANY_WAY if smoothing else AS_THEY_ARE)
+    find_max(state, tile, stage_of(0, state, stage), &p[0])
+
+    # The common cases are spelt out, so that the compiler makes a loop for each.
+    cdef int second = stage_of(1, state, stage), third = stage_of(2, state, stage)
+    if given == ANY_WAY:
+        gather(ANY_WAY, keeps, state, tile, second, &p[0])
+    elif given == AS_THEY_ARE and keeps:
+        gather(AS_THEY_ARE, True, state, tile, second, &p[0])
+    elif given == AS_THEY_ARE:
+        gather(AS_THEY_ARE, False, state, tile, second, &p[0])
+    elif keeps:
+        gather(SMOOTHED_LABELS, True, state, tile, second, &p[0])
     else:
-        run_for_outputs(ANY_WAY, state, tile, stage, &p[0])
+        gather(SMOOTHED_LABELS, False, state, tile, second, &p[0])
+
+    if has_hessian or keeps and given == ANY_WAY:
+        write(ANY_WAY, 1 << RESULT | has_hessian << HESSIAN, state, tile, third, &p[0])
+    elif keeps and given == AS_THEY_ARE:
+        write(AS_THEY_ARE, 1 << RESULT, state, tile, third, &p[0])
+    elif keeps:
+        write(SMOOTHED_LABELS, 1 << RESULT, state, tile, third, &p[0])
     if stage == DESCRIBE:
         (<Description*>state).reads_row_input = True
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from .losses import LOSS
-from .terms import AXIS, Operand, OperationSpec, Parameter
+from .losses import LOSS, LOSSES
+from .terms import AXIS, Content, Operand, OperationSpec, Parameter
 
 
 class Export(NamedTuple):
@@ -18,13 +18,16 @@ class Export(NamedTuple):
     per_row: tuple[str, ...]  # The arrays that have one value for each row.
     labels: tuple[str, ...]  # Those of them that hold int64.
     is_loss: bool  # It returns the summed loss.
-    takes_probabilities: bool
+    target: Content  # What its last input holds.
+    # The parameters whose defaults its kernel is for. Other values need the general kernel.
+    specialised: tuple[Parameter, ...]
 
 
 def export_of(operation: OperationSpec) -> Export:
     operands = [each for each in operation.exported if isinstance(each, Operand)]
     outputs = [each for each in operation.results if each != LOSS]
     labels = tuple("labels" for each in operands if each.relation == "labels")
+    specialised = next((loss.specialised for loss in LOSSES if loss.name == operation.stem), ())
     return Export(
         operation.name,
         operation.kernel,
@@ -35,5 +38,6 @@ def export_of(operation: OperationSpec) -> Export:
         per_row=labels + tuple(each.name for each in outputs if each.shape == "per_row"),
         labels=labels,
         is_loss=LOSS in operation.results,
-        takes_probabilities=any(each.holds == "probabilities" for each in operands),
+        target=operands[-1].holds,
+        specialised=tuple(each for each in operation.parameters if each in specialised),
     )

@@ -1,4 +1,4 @@
-"""The three losses. Each states its terms once, and its three functions follow from them."""
+"""The losses. Each states its terms once, and its three functions follow from them."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._spec import family
+from .._spec import LOSSES, family
 from ._arrays import Array, narrow, quietly, times, widen, working_dtype
 from .formulas import log_sigmoid, sigmoid, sigmoid_slope
 from .softmax_family import log_softmax
@@ -65,6 +65,78 @@ def _logistic_loss(
     )
 
 
+def _huber_loss(
+    a: Array, y: Array, *, sample_weight: ArrayLike | None = None, delta: float = 1.0
+) -> Terms:
+    r = a - y.reshape(a.shape)
+    return _weighted(
+        np.where(np.abs(r) <= delta, r**2 / 2, delta * (np.abs(r) - delta / 2)),
+        np.clip(r, -delta, delta),
+        np.where(np.isnan(r), np.nan, np.abs(r) <= delta),
+        sample_weight,
+    )
+
+
+def _quantile_loss(
+    a: Array, y: Array, *, sample_weight: ArrayLike | None = None, quantile: float = 0.5
+) -> Terms:
+    r = a - y.reshape(a.shape)
+    slope = np.sign(r) * np.where(r > 0, 1 - quantile, quantile)
+    return _weighted(times(slope, r), slope, np.where(np.isnan(r), np.nan, 0.0), sample_weight)
+
+
+def _poisson_loss(a: Array, y: Array, *, sample_weight: ArrayLike | None = None) -> Terms:
+    rate, y = np.exp(a), y.reshape(a.shape)
+    values = np.where(rate == np.inf, rate, rate - times(y, a))
+    return _weighted(values, rate - y, rate, sample_weight)
+
+
+def _focal_loss(
+    a: Array,
+    y: Array,
+    *,
+    sample_weight: ArrayLike | None = None,
+    gamma: float = 2.0,
+    alpha: float | None = None,
+) -> Terms:
+    y = np.clip(y.reshape(a.shape), 0, 1)
+    plain = _logistic_loss(a, y)
+    miss = y * sigmoid(-a) + (1 - y) * sigmoid(a)
+    # m = miss^gamma and its derivatives. Where miss underflows, so does the logistic loss.
+    growth = np.where(miss == 0, 0, (1 - 2 * y) * plain.hessian / miss)
+    m = miss**gamma
+    slope = gamma * m * growth
+    bend = slope * ((gamma - 1) * growth - np.tanh(a / 2))
+    w = 1 if alpha is None else alpha * y + (1 - alpha) * (1 - y)
+    return _weighted(
+        times(w, times(m, plain.values)),
+        times(w, times(slope, plain.values) + m * plain.gradient),
+        times(w, times(bend, plain.values) + 2 * slope * plain.gradient + m * plain.hessian),
+        sample_weight,
+    )
+
+
+def _kl_divergence(
+    a: Array,
+    y: Array,
+    *,
+    axis: int = -1,
+    sample_weight: ArrayLike | None = None,
+    temperature: float = 1.0,
+) -> Terms:
+    log_p, log_t = (np.moveaxis(log_softmax(each / temperature, axis), axis, -1) for each in (a, y))
+    p, t, gap = np.exp(log_p), np.exp(log_t), log_p - log_t
+    # Σ (p − t) is 0, and adding it keeps the terms from cancelling one another.
+    difference = np.where(gap < 1, t * np.expm1(gap), p - t)
+    w = sample_weights(sample_weight, p.shape[:-1])
+    return Terms(
+        times(w, (difference - times(t, gap)).sum(-1)),
+        np.moveaxis(times(w[..., None], difference / temperature), -1, axis),
+        np.moveaxis(times(w[..., None], -p * np.expm1(log_p) / temperature**2), -1, axis),
+        w.sum(),
+    )
+
+
 def _cross_entropy(
     a: Array,
     y: Array,
@@ -101,14 +173,11 @@ def _cross_entropy(
     )
 
 
-TERMS: dict[str, Callable[..., Terms]] = {
-    "squared_error": _squared_error,
-    "logistic_loss": _logistic_loss,
-    "cross_entropy": _cross_entropy,
-}
+# The terms of each declared loss are those of the function above that has its name.
+TERMS: dict[str, Callable[..., Terms]] = {loss.name: globals()[f"_{loss.name}"] for loss in LOSSES}
 
 
-def _functions(name: str) -> tuple[Callable[..., Any], ...]:
+def _functions(name: str) -> dict[str, Callable[..., Any]]:
     """`f`, `f_and_gradient` and `f_gradient_and_hessian` for the loss of this name."""
 
     @quietly
@@ -134,22 +203,15 @@ def _functions(name: str) -> tuple[Callable[..., Any], ...]:
         dtype = working_dtype(scores)
         return narrow(terms.gradient, dtype), narrow(terms.hessian, dtype)
 
-    functions = {
-        "": loss,
-        "_and_gradient": and_gradient,
-        "_gradient_and_hessian": gradient_and_hessian,
+    functions: dict[str, Callable[..., Any]] = {
+        name: loss,
+        f"{name}_and_gradient": and_gradient,
+        f"{name}_gradient_and_hessian": gradient_and_hessian,
     }
-    for suffix, function in functions.items():
-        function.__name__ = function.__qualname__ = name + suffix
-    return loss, and_gradient, gradient_and_hessian
+    for key, function in functions.items():
+        function.__name__ = function.__qualname__ = key
+    return functions
 
 
-squared_error, squared_error_and_gradient, squared_error_gradient_and_hessian = _functions(
-    "squared_error"
-)
-logistic_loss, logistic_loss_and_gradient, logistic_loss_gradient_and_hessian = _functions(
-    "logistic_loss"
-)
-cross_entropy, cross_entropy_and_gradient, cross_entropy_gradient_and_hessian = _functions(
-    "cross_entropy"
-)
+for _name in TERMS:
+    globals().update(_functions(_name))

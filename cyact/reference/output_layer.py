@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ._arrays import Array, narrow, quietly, widen, working_dtype
 from .losses import TERMS
 
-__all__ = ["output_gradients"]
+__all__ = ["output_gradients", "output_loss"]
 
 
 class OutputGradients(NamedTuple):
@@ -35,7 +35,7 @@ def output_gradients(
     h, w = widen(hidden), widen(weights)
     scores = h @ w.T + widen(0 if bias is None else bias)
     terms = TERMS[loss](scores, widen(target), **options)
-    if loss != "cross_entropy":  # A sample's loss sums over its outputs, and counts once.
+    if np.shape(terms.values) == scores.shape:  # A sample's loss sums over its outputs.
         terms = terms._replace(
             values=terms.values.sum(-1), total_weight=terms.total_weight / max(len(w), 1)
         )
@@ -50,3 +50,8 @@ def output_gradients(
         None if bias is None else narrow(delta.sum(samples), dtype),
         narrow(delta @ w, dtype),
     )
+
+
+def output_loss(hidden: ArrayLike, weights: ArrayLike, target: ArrayLike, **options: Any) -> Array:
+    """The loss of output_gradients."""
+    return output_gradients(hidden, weights, target, **options).loss

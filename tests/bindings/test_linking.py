@@ -11,6 +11,7 @@ from accuracy.bounds import Truth
 from accuracy.formulas import mp
 from consumers import BUILDING_BLOCKS, EVERY_BUILD, FORMS, ROLES, build, load, slow, warnings_in
 from numpy.testing import assert_allclose, assert_array_equal
+from support import parts
 
 import cyact
 from cyact import kernels
@@ -122,16 +123,17 @@ def problem(export, precision, rng, columns=13):
     return arrays
 
 
-def solve(consumer, export, arrays):
+def solve(consumer, export, arrays, parameters=None):
     function = consumer.rows if export.by_rows else consumer.element_loss
-    returned = function(export.name, *arrays.values())
+    defaults = [np.nan if each.default is None else each.default for each in export.parameters]
+    returned = function(export.name, *arrays.values(), parameters or defaults)
     return [returned] * export.is_loss + [arrays[ROLES[name]] for name in export.outputs]
 
 
-def assert_refused(consumer, export, arrays, message):
+def assert_refused(consumer, export, arrays, message, parameters=None):
     before = {role: array.copy() for role, array in arrays.items()}
     with pytest.raises(ValueError, match=message):
-        solve(consumer, export, arrays)
+        solve(consumer, export, arrays, parameters)
     np.testing.assert_equal(arrays, before)
 
 
@@ -151,6 +153,28 @@ def test_rows_and_losses_match_the_python_call(consumer, export, columns, in_pla
         arrays["result"] = arrays["first"]
     for got, wanted in zip(solve(consumer, export, arrays), expected, strict=True):
         assert_array_equal(precision.type(got), wanted)
+
+
+@each("export", [export for export in exports("loss") if export.parameters])
+def test_a_losses_parameters_are_used_and_checked(consumer, export, precision, rng):
+    arrays, values = problem(export, precision, rng), [0.75, 0.25][: len(export.parameters)]
+    for k, parameter in enumerate(export.parameters):
+        assert_refused(consumer, export, arrays, parameter.name, [*values[:k], -1, 0])
+    options = dict(zip([each.name for each in export.parameters], values, strict=True))
+    options |= {"reduction": "sum"} if export.is_loss else {}
+    expected = parts(getattr(cyact, export.name)(arrays["first"], arrays["second"], **options))
+    for got, wanted in zip(solve(consumer, export, arrays, values), expected, strict=True):
+        assert_array_equal(precision.type(got), wanted)
+
+
+@each("export", [export for export in EXPORTS if export.target in ("counts", "logits")])
+def test_negative_counts_and_a_teachers_probabilities_are_refused(consumer, export, precision, rng):
+    arrays = problem(export, precision, rng)
+    if export.target == "counts":
+        arrays["second"][-1] = -1
+    else:
+        arrays["second"] = cyact.softmax(arrays["second"])
+    assert_refused(consumer, export, arrays, "target must")
 
 
 @each("export", EXPORTS)
@@ -195,7 +219,7 @@ def test_a_bad_label_is_refused(consumer, export, label, precision, rng):
     assert_refused(consumer, export, arrays, f"{label} at index 30")
 
 
-@each("export", [export for export in EXPORTS if export.takes_probabilities])
+@each("export", [export for export in EXPORTS if export.target == "probabilities"])
 @pytest.mark.parametrize("target", [-1, 1.5, np.nan])
 def test_a_bad_logistic_target_is_refused(consumer, export, target, precision, rng):
     arrays = problem(export, precision, rng)

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from catalogue import LOSS_FUNCTIONS, LOSSES, arguments
+from problems import ELEMENT_LOSSES, PROBABILITY_LOSSES
 
 import cyact
 
@@ -30,7 +31,7 @@ def ending_in(value, shape, dtype=None):
     return array
 
 
-@pytest.mark.parametrize("loss", LOSSES[:2])
+@pytest.mark.parametrize("loss", ELEMENT_LOSSES)
 @pytest.mark.parametrize(
     ("shape", "target_shape"),
     [
@@ -106,7 +107,7 @@ def test_binary_data_is_pointed_to_the_logistic_loss(shape, target):
     assert_refused("cross_entropy", shape, target, "logistic_loss")
 
 
-@pytest.mark.parametrize("loss", LOSSES[1:])
+@pytest.mark.parametrize("loss", PROBABILITY_LOSSES)
 @pytest.mark.parametrize(
     "value", [1.5, -0.25, 1.00001, NAN, INF, 2, np.float16(1.5), np.uint8(255)]
 )
@@ -154,10 +155,10 @@ def test_a_bad_weight(loss, option, length):
 @every_loss
 def test_a_mean_points_negative_weights_to_the_sum(loss):
     with pytest.raises(ValueError, match=r'sample_weight.*-2 at index 1.*"sum"'):
-        getattr(cyact, loss)(np.zeros((2, 2)), np.eye(2), sample_weight=[1, -2])
+        getattr(cyact, loss)(np.zeros((2, 2)), np.zeros((2, 2)), sample_weight=[1, -2])
 
 
-@pytest.mark.parametrize("loss", LOSSES[1:])
+@pytest.mark.parametrize("loss", PROBABILITY_LOSSES)
 def test_only_a_target_with_no_weight_is_excused(loss):
     target = np.array([[NAN, 0], [0, 1], [NAN, 0]])
     assert_refused(loss, (3, 2), target, "nan", (2, 0), sample_weight=[0, 1, 1])
@@ -181,3 +182,56 @@ def test_an_unknown_reduction(rng, name, reduction):
     with pytest.raises((TypeError, ValueError), match="reduction") as error:
         getattr(cyact, name)(**arguments(rng, name), reduction=reduction)
     assert all(word in str(error.value) for word in (str(reduction), "mean", "sum", "none"))
+
+
+def test_a_vector_of_positive_weights_on_a_vector_of_scores():
+    assert_refused("logistic_loss", 4, np.ones(4), "(2,)", "to (4,)", positive_weight=[1, 2])
+    each = cyact.logistic_loss([0, 0], [1, 1], positive_weight=[1, 2], reduction="none")
+    np.testing.assert_allclose(each, np.log([2, 4]))
+
+
+@pytest.mark.parametrize("value", [-1, -1e-30, NAN, INF, np.int8(-3), np.float16(-0.5)])
+@pytest.mark.parametrize("shape", [(4, 3), (30_000, 7)], ids=str)
+def test_a_count_is_finite_and_not_negative(value, shape):
+    last = tuple(length - 1 for length in shape)
+    assert_refused("poisson_loss", shape, ending_in(value, shape), "target", value, last)
+
+
+def test_a_bad_target_is_found_at_every_position(precision):
+    for position in range(150):
+        for value in (NAN, -1):
+            target = np.where(np.arange(150) == position, value, 1).astype(precision)
+            with pytest.raises(ValueError, match=f"index {position}$"):
+                cyact.poisson_loss(np.zeros(150), target)
+
+
+@pytest.mark.parametrize(
+    ("loss", "option", "values"),
+    [
+        ("huber_loss", "delta", [0, -1, 1e39, 1e-50]),
+        ("quantile_loss", "quantile", [-0.1, 1 + 1e-12, 90]),
+        ("focal_loss", "gamma", [-0.5, 1e39]),
+        ("focal_loss", "alpha", [-1, 1.5]),
+        ("kl_divergence", "temperature", [0, -2]),
+    ],
+)
+def test_a_parameter_outside_its_domain(loss, option, values):
+    target = np.zeros((2, 3))
+    for value in (*values, NAN, INF):
+        assert_refused(loss, (2, 3), target, option, value, **{option: value})
+    for value in ("1", [0.5, 0.5], *[None] * (option != "alpha")):
+        assert_refused(loss, (2, 3), target, option, error=TypeError, **{option: value})
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_teachers_probabilities_are_pointed_to_cross_entropy(rng, axis, dtype):
+    target = cyact.softmax(rng.normal(size=(9, 70)).astype(dtype), axis)
+    assert_refused("kl_divergence", (9, 70), target, "raw scores", "cross_entropy", axis=axis)
+    assert_refused("kl_divergence", (3, 3), np.eye(3, dtype=bool), "cross_entropy", axis=axis)
+    target[-1, -1] += 0.25  # One other row shows that they are scores.
+    assert cyact.kl_divergence(np.zeros((9, 70)), target, axis=axis) > 0
+
+
+@pytest.mark.parametrize("target_shape", [(), (4,), (3,), (4, 1), (3, 4)], ids=str)
+def test_a_teacher_has_the_shape_of_the_scores(target_shape):
+    assert_refused("kl_divergence", (4, 3), np.zeros(target_shape), (4, 3), target_shape)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from catalogue import LOSSES
 from drawing import LAYOUTS, normal
+from problems import ELEMENT_LOSSES, PROBABILITY_LOSSES, suited
 from support import assert_close, assert_same_bits
 
 import cyact
@@ -12,8 +13,8 @@ from cyact import reference
 every_loss = pytest.mark.parametrize("loss", LOSSES)
 
 
-def draw_probabilities(rng, shape):
-    return cyact.softmax(normal(rng, shape))
+def draw_target(rng, loss, shape):
+    return suited(loss, cyact.softmax(normal(rng, shape)))
 
 
 def check(loss, scores, target, **options):
@@ -30,7 +31,7 @@ def check(loss, scores, target, **options):
 @every_loss
 @pytest.mark.parametrize("shape", [(), (1,), (3,), (3, 3), (1, 3), (3, 1)], ids=str)
 def test_weights_with_fewer_axes_lie_along_the_first(rng, loss, shape):
-    scores, target = normal(rng, (3, 3, 3)), draw_probabilities(rng, (3, 3, 3))
+    scores, target = normal(rng, (3, 3, 3)), draw_target(rng, loss, (3, 3, 3))
     weights = rng.random(shape)
     check(loss, scores, target, sample_weight=weights)
     function = getattr(cyact, loss)
@@ -39,7 +40,7 @@ def test_weights_with_fewer_axes_lie_along_the_first(rng, loss, shape):
     assert_close(function(scores, target, sample_weight=weights, reduction="none"), expected)
 
 
-@pytest.mark.parametrize("loss", LOSSES[:2])
+@pytest.mark.parametrize("loss", ELEMENT_LOSSES)
 @pytest.mark.parametrize("shape", [(1, 1, 4), (2, 1, 4), (1, 3, 1), (1, 1, 1)], ids=str)
 def test_weights_with_every_axis_broadcast(rng, loss, shape):
     check(loss, normal(rng, (2, 3, 4)), rng.random((2, 3, 4)), sample_weight=rng.random(shape))
@@ -63,14 +64,14 @@ def test_broadcast_weights_follow_the_output_layers_chunks(rng, samples, option)
 @pytest.mark.parametrize("reduction", ["sum", "none"])
 def test_sample_weights_may_be_negative(rng, loss, reduction):
     scores, options = normal(rng, (5, 3)), {"sample_weight": [1, -2, 0, -0.5, 1.5]}
-    check(loss, scores, draw_probabilities(rng, (5, 3)), reduction=reduction, **options)
+    check(loss, scores, draw_target(rng, loss, (5, 3)), reduction=reduction, **options)
     check("cross_entropy", scores, [0, 1, 2, 0, 1], reduction=reduction, **options)
 
 
 @every_loss
 @pytest.mark.parametrize("missing", [np.nan, np.inf, -100])
 def test_a_target_with_no_weight_may_hold_anything(rng, loss, missing, precision):
-    scores, target = normal(rng, (4, 3), precision), draw_probabilities(rng, (4, 3))
+    scores, target = normal(rng, (4, 3), precision), draw_target(rng, loss, (4, 3))
     target[2] = missing
     options = {"class_weight": [1, 2, 3]} if loss == "cross_entropy" else {}
     check(loss, scores, target, sample_weight=[1, 2, 0, 1], **options)
@@ -81,7 +82,7 @@ def test_a_label_with_no_weight_may_be_nan(rng):
     check("cross_entropy", normal(rng, (3, 2)), [1, np.nan, 0], sample_weight=[1, 0, 2])
 
 
-@pytest.mark.parametrize("loss", LOSSES[1:])
+@pytest.mark.parametrize("loss", PROBABILITY_LOSSES)
 def test_a_probability_may_be_a_rounding_error_out_of_range(loss, dtype):
     step = {"float16": 2**-10, "bfloat16": 2**-7}.get(dtype.name, 2**-22)
     scores, function = np.array([[-0.5, 0.5]]), getattr(cyact, loss)
@@ -120,7 +121,7 @@ def test_wide_targets_close_to_the_scores_in_any_layout(rng, layout, dtype):
     assert_close(cyact.squared_error_and_gradient(scores, target, **options), expected, ulps=4)
 
 
-@pytest.mark.parametrize("loss", LOSSES[1:])
+@pytest.mark.parametrize("loss", PROBABILITY_LOSSES)
 def test_a_wide_probability_close_to_one_keeps_its_complement(loss):
     scores, target = np.float32([[30, -30]]), np.array([[1 - 1e-10, 1e-10]])
     name = f"{loss}_and_gradient"

@@ -1,10 +1,10 @@
-"""The three losses, with their gradients and Hessians."""
+"""The losses, with their gradients and Hessians."""
 
 import numpy as np
 import pytest
 from catalogue import LOSSES
 from drawing import ONE_AXIS, normal, pick
-from problems import draw_problem
+from problems import ELEMENT_LOSSES, ROW_LOSSES, draw_problem, suited
 from support import assert_close, assert_is_gradient, assert_same_bits, wide
 
 import cyact
@@ -40,11 +40,14 @@ def check(loss, scores, target, reduction="mean", cancels=4, ulps=64, **options)
     summed, hessian = gradient_and_hessian(scores, target, **options)
     # A gradient is a difference, of terms that are about as large as the Hessian.
     mean_size, summed_size = (np.abs(wide(g))[np.isfinite(g)].sum() for g in (gradient, summed))
-    terms = cancels * wide(hessian)
-    assert_close(results[:2], (value, value), ulps)
+    terms = cancels * np.abs(wide(hessian))
+    # These losses, or their derivatives, are themselves differences that pass through 0.
+    crosses = loss in ("poisson_loss", "focal_loss", "kl_divergence")
+    assert_close(results[:2], (value, value), ulps, scale=crosses)
+    terms += crosses
     assert_close(results[2], gradient, ulps, scale=terms * mean_size / (summed_size or 1))
     assert_close(results[3], summed, ulps, scale=terms)
-    assert_close(results[4], hessian, ulps)
+    assert_close(results[4], hessian, ulps, scale=loss == "focal_loss")
     return results
 
 
@@ -129,7 +132,7 @@ def test_an_unsigned_label_is_never_the_negative_ignore_index(rng):
     check("cross_entropy", normal(rng, (2, 3)), np.uint8([1, 255]), "none", ignore_index=255)
 
 
-@pytest.mark.parametrize("loss", LOSSES[:2])
+@pytest.mark.parametrize("loss", ELEMENT_LOSSES)
 @pytest.mark.parametrize("scores_shape", [(6,), (6, 1)], ids=str)
 @pytest.mark.parametrize("other_shape", [(6,), (6, 1)], ids=str)
 def test_a_column_and_a_vector_are_the_same_samples(rng, loss, scores_shape, other_shape):
@@ -165,7 +168,7 @@ def test_one_row_and_one_class():
 @pytest.mark.parametrize(
     ("loss", "target", "options"),
     [
-        *((loss, np.eye(2), {"sample_weight": [0, 0]}) for loss in LOSSES),
+        *((loss, suited(loss, np.eye(2)), {"sample_weight": [0, 0]}) for loss in LOSSES),
         ("cross_entropy", [-100, -100], {}),
         ("cross_entropy", [0, 0], {"class_weight": [0, 1]}),
         ("cross_entropy", [0, 0], {"class_weight": [0, 1], "label_smoothing": 0.1}),
@@ -191,6 +194,8 @@ def test_a_zero_weight_silences_any_score(rng, loss, classes, axis, precision):
         ignored = np.where(weight, labels, -100)
         cases = [(target, weight), (labels, weight), (ignored, None), (ignored, weight + 1)]
         options = {"axis": axis, "label_smoothing": pick(rng, 0, 0.1)}
+    elif loss in ROW_LOSSES:
+        cases, options = [(suited(loss, target), weight)], {"axis": axis}
     else:
         cases, options = (
             [(target, np.broadcast_to(weight, scores.shape) if axis == 0 else weight)],
@@ -225,10 +230,11 @@ def test_a_row_that_is_not_finite_spoils_only_itself(rng, classes, axis, precisi
     assert np.isnan(values).tolist() == [False, True, True, True, False]
 
 
-@pytest.mark.parametrize("loss", LOSSES[:2])
+@pytest.mark.parametrize("loss", ELEMENT_LOSSES)
 def test_infinite_and_nan_scores_element_by_element(loss, dtype):
     scores, target = np.meshgrid([-INF, -800, 0, 800, INF, NAN], [0, 0.25, 1])
-    for options in [{}, {"positive_weight": 3}] if loss == "logistic_loss" else [{}]:
+    others = {"logistic_loss": {"positive_weight": 3}, "focal_loss": {"gamma": 0.5, "alpha": 1}}
+    for options in {}, others.get(loss, {}):
         check(loss, scores.astype(dtype), target, "none", **options)
 
 
@@ -269,5 +275,5 @@ def test_nothing_is_clipped(precision):
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"], indirect=True)
 def test_the_gradient_of_a_mean_survives_half_precision(loss, dtype):
     scores = np.full((100_000, 2), [2**-10, -10], dtype)
-    _, gradient = functions(cyact, loss)[1](scores, np.full(scores.shape, [1, 0]))
+    _, gradient = functions(cyact, loss)[1](scores, suited(loss, np.full(scores.shape, [1, 0])))
     assert gradient.dtype == np.float32 and gradient.all()

@@ -1,4 +1,4 @@
-"""output_gradients: a linear layer and its loss, forward and backward."""
+"""output_gradients and output_loss: a linear layer and its loss, forward and backward."""
 
 import signal
 import time
@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from catalogue import LOSSES
 from drawing import any_layout, normal, pick
-from problems import draw_problem
-from support import assert_close, assert_is_gradient, assert_same_bits, parts, wide
+from problems import ELEMENT_LOSSES, draw_problem, suited
+from support import assert_close, assert_is_gradient, assert_same_bits, extra_bytes, parts, wide
 
 import cyact
 from cyact import reference
@@ -35,6 +35,7 @@ def check(**layer):
     assert (result.bias is None) == (layer.get("bias") is None)
     for actual, wanted in zip(parts(result), parts(expected), strict=True):
         assert_close(actual, wanted, ulps=256, scale=np.abs(wide(wanted)).max(initial=0))
+    assert_same_bits(cyact.output_loss(**layer), result.loss)
     return result
 
 
@@ -127,7 +128,7 @@ def test_a_two_layer_network_agrees_with_finite_differences(rng, loss, activatio
         assert_is_gradient(gradient, lambda p, n=name: forward(**start | {n: p}).loss, start[name])
 
 
-@pytest.mark.parametrize("loss", LOSSES[:2])
+@pytest.mark.parametrize("loss", ELEMENT_LOSSES)
 def test_one_output_takes_a_vector_or_a_column_of_targets(rng, loss):
     layer = {"hidden": normal(rng, (6, 4)), "weights": normal(rng, (1, 4)), "loss": loss}
     target = rng.random(6)
@@ -151,7 +152,8 @@ def test_lists_integers_and_mixed_precisions(rng):
 def test_no_samples_or_no_weight_gives_zeros(rng, loss):
     layer = {"weights": normal(rng, (3, 4)), "bias": normal(rng, 3), "loss": loss}
     for n, weight in [(0, None), (2, [0, 0])]:
-        result = check(hidden=np.ones((n, 4)), target=np.eye(n, 3), sample_weight=weight, **layer)
+        target = suited(loss, np.eye(n, 3))
+        result = check(hidden=np.ones((n, 4)), target=target, sample_weight=weight, **layer)
         assert not any(part.any() for part in result)
 
 
@@ -172,7 +174,7 @@ def test_overflow_in_the_products_is_silent():
 def test_a_sample_with_no_weight_may_hold_anything(rng, loss):
     hidden = np.array([[1, 2], [np.nan, 0], [np.inf, -np.inf]])
     layer = {"hidden": hidden, "weights": normal(rng, (3, 2)), "bias": np.zeros(3), "loss": loss}
-    results = [check(**layer, target=np.eye(3), sample_weight=[1, 0, 0])]
+    results = [check(**layer, target=suited(loss, np.eye(3)), sample_weight=[1, 0, 0])]
     if loss == "cross_entropy":
         results.append(check(**layer, target=[0, -100, -100]))
     assert all(np.isfinite(part).all() for result in results for part in result)
@@ -199,14 +201,51 @@ def test_a_sample_with_no_weight_may_hold_anything(rng, loss):
         ({"reduction": "average"}, ValueError, "reduction"),
         ({"sample_weight": np.ones(7)}, ValueError, "sample_weight"),
         ({"positive_weight": 2}, TypeError, "positive_weight"),
+        ({"loss": "huber_loss", "target": np.ones((6, 3)), "delta": 0}, ValueError, "delta"),
         ({"axis": 0}, (TypeError, ValueError), "axis"),
     ],
     ids=lambda value: str(list(value)) if isinstance(value, dict) else "",
 )
 def test_mistakes_are_named(change, error, message):
     layer = {"hidden": np.ones((6, 4)), "weights": np.ones((3, 4)), "target": [0] * 6}
-    with pytest.raises(error, match=message):
-        cyact.output_gradients(**layer | change)
+    for function in cyact.output_gradients, cyact.output_loss:
+        with pytest.raises(error, match=message):
+            function(**layer | change)
+
+
+@every_loss
+@pytest.mark.parametrize("samples", [(150,), (3, 50)], ids=str)
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_samples_that_are_left_out_change_no_result(rng, loss, samples, share):
+    layer = draw_layer(rng, loss, samples, 96, 128, pick(rng, np.float32, np.float64))
+    layer["sample_weight"] = rng.random(samples) * (rng.random(samples) < share)
+    layer["hidden"] = np.where(layer["sample_weight"][..., None], layer["hidden"], np.nan)
+    for reduction in ("mean", "none"):
+        check(**layer, reduction=reduction)
+
+
+@pytest.mark.parametrize("by_weight", [False, True])
+@pytest.mark.parametrize(("name", "products"), [("output_loss", 1), ("output_gradients", 3)])
+def test_ignored_samples_cost_no_products(rng, monkeypatch, name, products, by_weight):
+    hidden, weights = normal(rng, (3, 3000, 32), spread=1), normal(rng, (300, 32), spread=0.2)
+    labels, kept = rng.integers(300, size=(3, 3000)), rng.random((3, 3000)) < 0.5
+    ignoring = {"sample_weight": kept} if by_weight else {"target": np.where(kept, labels, -100)}
+    layer = {"hidden": hidden, "weights": weights, "target": labels} | ignoring
+    check(**layer)
+    work, matmul = [], np.matmul
+
+    def counted(left, right, *out):
+        work.append(left.size * right.shape[-1])
+        return matmul(left, right, *out)
+
+    monkeypatch.setattr(np, "matmul", counted)
+    getattr(cyact, name)(**layer)
+    assert 1 <= sum(work) / (kept.sum() * weights.size) <= products
+
+
+def test_output_loss_never_holds_all_the_scores():
+    hidden, weights = np.zeros((1024, 2), np.float32), np.zeros((50_257, 2), np.float32)
+    assert extra_bytes(cyact.output_loss, hidden, weights, np.zeros(1024, int)) <= 96 << 20
 
 
 def test_a_bad_label_is_shown_at_its_place_in_the_whole_batch():
