@@ -10,6 +10,7 @@ cdef class Loss:
     cdef cnp.ndarray weights  # They broadcast to the unreduced loss.
     cdef bint mean, unreduced
     cdef bint has_factors  # Weights or targets scale the terms, perhaps by 0.
+    cdef bint condenses  # It has the two methods for that.
     cdef double heaviest  # The largest total of any array of weights.
     cdef double divisor  # The total weight for a mean, else 1.
 
@@ -29,6 +30,10 @@ cdef class Loss:
         self, cnp.ndarray scores, tuple given, cnp.ndarray losses, cnp.ndarray gradient,
         cnp.ndarray hessian,
     ) except? -1
+    cdef int condense(
+        self, cnp.ndarray block, Py_ssize_t first, tuple given, cnp.ndarray summary, Py_ssize_t k
+    ) except -1
+    cdef cnp.ndarray losses_from(self, cnp.ndarray summary, tuple given)
 
 
 cdef class LossKind:

@@ -94,6 +94,16 @@ cdef class Loss:
         # Fills the outputs that are not None, and returns the sum if `losses` and `hessian` are.
         raise NotImplementedError
 
+    cdef int condense(
+        self, cnp.ndarray block, Py_ssize_t first, tuple given, cnp.ndarray summary, Py_ssize_t k
+    ) except -1:
+        # Takes what it needs from the kth block of columns, which starts at `first`, and may spoil
+        # it. The summary has a column for each block, and one more.
+        raise NotImplementedError
+
+    cdef cnp.ndarray losses_from(self, cnp.ndarray summary, tuple given):
+        raise NotImplementedError
+
 
 cdef class LossKind:
     """A loss that cyact._spec declares. Its options come as a tuple, in their declared order."""

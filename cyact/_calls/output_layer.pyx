@@ -31,6 +31,7 @@ cdef enum:
     CHUNK_BYTES = 70 << 20  # The most that one chunk of samples holds.
     CHUNK_SAMPLES = 2048  # Enough for a chunk's products to dwarf its passes over the weights.
     BLOCK_BYTES = 4 << 20  # Narrow layers fill this much, and weights go in blocks of this size.
+    BLOCK_CLASSES = 2048
     SMALL = 4096
     GROUP_SAMPLES = 256
     COPY_COST = 16  # Gathering a number takes about as long as this many multiplications.
@@ -57,20 +58,25 @@ cdef cnp.ndarray matrix(Py_ssize_t rows, Py_ssize_t columns, cnp.dtype dtype):
     return cnp.PyArray_EMPTY(2, shape, dtype.type_num, False)
 
 
-cdef int add_product(cnp.ndarray left, cnp.ndarray right, cnp.ndarray total) except -1:
-    # NumPy cannot add to a product's output, so the product is made a block at a time. The blocks
-    # cut the longer side, which keeps them fit for BLAS.
-    cdef Py_ssize_t rows = total.shape[0], columns = total.shape[1]
+cdef int put_product(cnp.ndarray left, cnp.ndarray right, cnp.ndarray total, bint adds) except -1:
+    # A block at a time. NumPy cannot add to a product's output, and each of OpenBLAS's threads
+    # would pack up to 32 MiB of a tall one's factor. The blocks cut the longer side, which keeps
+    # them fit for BLAS.
+    cdef Py_ssize_t rows = total.shape[0], columns = total.shape[1], start = 0
     cdef Py_ssize_t size = max(2 * BLOCK_BYTES // max(min(rows, columns) * total.itemsize, 1), 1)
     cdef cnp.ndarray memory
-    if columns > rows:
+    if not adds:
+        while start < rows:
+            product(part(left, start, size), right, part(total, start, size))
+            start += size
+    elif columns > rows:
         for start in range(0, columns, size):
             total[:, start:start + size] += left @ right[:, start:start + size]
-        return 0
-    memory = matrix(min(size, rows), columns, total.descr)
-    for start in range(0, rows, size):
-        add_to_rows(part(total, start, size),
-                    product(part(left, start, size), right, part(memory, 0, rows - start)))
+    else:
+        memory = matrix(min(size, rows), columns, total.descr)
+        for start in range(0, rows, size):
+            add_to_rows(part(total, start, size),
+                        product(part(left, start, size), right, part(memory, 0, rows - start)))
     return 0
 
 
@@ -152,10 +158,10 @@ cdef class OutputLayer:
             self.kept = np.flatnonzero(counting)
         return 0
 
-    cdef Py_ssize_t chunk_size(self, Py_ssize_t count) except -1:
+    cdef Py_ssize_t chunk_size(self, Py_ssize_t count, Py_ssize_t columns) except -1:
         # A sample needs its scores, and may need copies of its hidden values, target and weights.
         cdef Py_ssize_t size = self.dtype.itemsize * (
-            self.outputs * (1 + self.loss.unreduced) + 3 * self.features
+            columns * (1 + self.loss.unreduced) + 3 * self.features
         ) + copied_bytes(self.loss, self.samples, self.kept is not None) + 64
         cdef Py_ssize_t most = max(CHUNK_SAMPLES, BLOCK_BYTES // size)
         most = max(min(most, CHUNK_BYTES // size), 1)
@@ -191,8 +197,13 @@ cdef class OutputLayer:
     cpdef evaluate(self, bint differentiates):
         self.find_kept()
         cdef Py_ssize_t count = self.count if self.kept is None else len(self.kept)
-        cdef Py_ssize_t size = self.chunk_size(count), start = 0
-        cdef cnp.ndarray memory = matrix(size, self.outputs, self.dtype), chunk, scores
+        cdef Py_ssize_t size = self.chunk_size(count, self.outputs), start = 0
+        # BLAS packs the weights anew for each chunk. Blocks of classes allow longer chunks.
+        cdef bint condenses = (self.loss.condenses and not differentiates and size < count
+                               and self.outputs > 4 * BLOCK_CLASSES)
+        size = self.chunk_size(count, BLOCK_CLASSES) if condenses else size
+        cdef cnp.ndarray memory = matrix(size, BLOCK_CLASSES if condenses else self.outputs,
+                                         self.dtype), chunk, scores
         cdef double total = 0
         if self.loss.unreduced:
             self.losses = np.zeros(self.count, self.dtype)
@@ -201,14 +212,18 @@ cdef class OutputLayer:
         if self.bias is not None:
             self.bias = self.working(self.bias)
             # With many samples and few weights, copying them saves a pass over the scores.
-            if count > 16 * self.features and 4 * self.features < self.outputs < 2 * self.block:
+            if (count > 16 * self.features and not condenses
+                    and 4 * self.features < self.outputs < 2 * self.block):
                 self.with_bias = np.column_stack((self.working(self.weights), self.bias))
         while start < max(count, 1):
             PyErr_CheckSignals()
             chunk = self.working(self.chunk_of(self.hidden, start, size))
             scores = part(memory, 0, chunk.shape[0])
-            self.forward(chunk, scores)
-            total += self.apply_loss(scores, start, scores if differentiates else None)
+            if condenses:
+                total += self.condensed_loss(chunk, scores, start)
+            else:
+                self.forward(chunk, self.weights, self.bias, scores)
+                total += self.apply_loss(scores, start, scores if differentiates else None)
             if differentiates:
                 self.backward(chunk, scores, start)
             start += size
@@ -216,20 +231,47 @@ cdef class OutputLayer:
             return new_scalar(self.loss.reduced(total), precision_of(self.dtype))
         return self.losses.reshape(self.samples)[()]
 
-    cdef int forward(self, cnp.ndarray chunk, cnp.ndarray scores) except -1:
+    cdef int forward(
+        self, cnp.ndarray chunk, cnp.ndarray weights, cnp.ndarray bias, cnp.ndarray scores
+    ) except -1:
         if self.with_bias is not None:
             ones = np.ones(chunk.shape[0], self.dtype)
             product(np.column_stack((chunk, ones)), flipped(self.with_bias), scores)
             return 0
         if self.weights_ready:
-            product(chunk, flipped(self.weights), scores)
+            product(chunk, flipped(weights), scores)
         else:
-            for start in range(0, self.outputs, self.block):
-                product(chunk, flipped(self.working(part(self.weights, start, self.block))),
+            for start in range(0, weights.shape[0], self.block):
+                product(chunk, flipped(self.working(part(weights, start, self.block))),
                         scores[:, start:start + self.block])
-        if self.bias is not None:
-            add_to_rows(scores, self.bias)
+        if bias is not None:
+            add_to_rows(scores, bias)
         return 0
+
+    cdef tuple sample_arrays(self, Py_ssize_t start, Py_ssize_t rows):
+        cdef tuple whole = self.loss.sample_arrays()
+        if rows == self.count and len(self.samples) == 1:
+            return whole
+        return tuple([self.chunk_of(array, start, rows) for array in whole])
+
+    cdef double condensed_loss(
+        self, cnp.ndarray chunk, cnp.ndarray memory, Py_ssize_t start
+    ) except? -1:
+        # As forward and apply_loss, with the scores of a block of classes at a time.
+        cdef Py_ssize_t rows = chunk.shape[0]
+        cdef tuple given = self.sample_arrays(start, rows)
+        firsts = range(0, self.outputs, BLOCK_CLASSES)
+        summary = np.zeros((rows, len(firsts) + 1), self.dtype)
+        for k, first in enumerate(firsts):
+            weights = part(self.weights, first, BLOCK_CLASSES)
+            bias = None if self.bias is None else part(self.bias, first, BLOCK_CLASSES)
+            scores = memory.reshape(-1)[:rows * len(weights)].reshape(rows, -1)
+            self.forward(chunk, weights, bias, scores)
+            self.loss.condense(scores, first, given, summary, k)
+        own = self.loss.losses_from(summary, given)
+        if self.losses is not None:
+            self.losses[self.places(start, rows)] = own
+        return own.sum(dtype=np.float64)
 
     cdef double apply_loss(
         self, cnp.ndarray scores, Py_ssize_t start, cnp.ndarray gradient
@@ -237,9 +279,7 @@ cdef class OutputLayer:
         # Returns the chunk's summed loss, or puts each sample's in `losses`.
         cdef Py_ssize_t rows = scores.shape[0]
         cdef cnp.ndarray own = None if self.losses is None else self.loss.new_losses(scores)
-        cdef tuple given = self.loss.sample_arrays()
-        if rows < self.count or len(self.samples) != 1:
-            given = tuple([self.chunk_of(array, start, rows) for array in given])
+        cdef tuple given = self.sample_arrays(start, rows)
         cdef double total = self.loss.compute(scores, given, own, gradient, None)
         if own is not None:
             self.losses[self.places(start, rows)] = own if own.ndim == 1 else own.sum(1)
@@ -267,10 +307,8 @@ cdef class OutputLayer:
             chunk = np.where(delta.any(1, keepdims=True), chunk, 0)
         if self.weight_sums is not None:
             add_up_products(delta, chunk, self.weight_sums)
-        elif not first:
-            product(flipped(delta), chunk, self.for_weights)
         elif cnp.PyArray_IS_C_CONTIGUOUS(self.for_weights):
-            add_product(flipped(delta), chunk, self.for_weights)
+            put_product(flipped(delta), chunk, self.for_weights, first > 0)
         else:
-            add_product(flipped(chunk), delta, flipped(self.for_weights))
+            put_product(flipped(chunk), delta, flipped(self.for_weights), first > 0)
         return 0

@@ -31,10 +31,13 @@ cdef enum:
     HARD
     SOFT
     DIVERGENCE
+    LOGSUMEXP
 
-cdef RowKernel[3][2] kernels  # By the above, and by precision.
+cdef RowKernel[4][2] kernels  # By the above, and by precision.
 
-for number, name in enumerate(("cross_entropy", "soft_cross_entropy", "kl_divergence")):
+for number, name in enumerate(
+    ("cross_entropy", "soft_cross_entropy", "kl_divergence", "logsumexp")
+):
     for precision in SINGLE, DOUBLE:
         kernels[number][precision] = <RowKernel>find_loop(name, precision)
 
@@ -131,6 +134,7 @@ cdef class CrossEntropy(RowLoss):
             self.take_class_weights(class_weight, classes)
         cdef bint weighted = sample_weight is not None or class_weight is not None
         self.has_factors = weighted or not self.has_labels or total < size_of(self.target)
+        self.condenses = self.has_labels and not self.smoothing
         if self.mean:
             self.divisor = self.total_weight(classes) if weighted else total
         return 0
@@ -210,6 +214,36 @@ cdef class CrossEntropy(RowLoss):
         elif self.class_weights is not ONE:
             attach(&job.operands[CLASS_WEIGHTS], self.class_weights, ndim, precision, False)
         return self.run(&job, scores, given[1], losses, gradient, hessian)
+
+    cdef int condense(
+        self, cnp.ndarray block, Py_ssize_t first, tuple given, cnp.ndarray summary, Py_ssize_t k
+    ) except -1:
+        # The block's classes act as one, whose score is their logsumexp. The label's class stays
+        # apart, in the first column, so that a tiny loss keeps its digits.
+        cdef Precision precision = working_precision(block)
+        cdef RowJob job
+        places = given[0].astype(np.int64) - first
+        rows = np.flatnonzero((places >= 0) & (places < block.shape[1]))
+        summary[rows, 0] = block[rows, places[rows]]
+        block[rows, places[rows]] = -np.inf
+        start_rows(&job, kernels[<int>LOGSUMEXP][<int>precision], precision)
+        totals = np.empty(block.shape[0], block.descr)
+        attach(&job.operands[0], block, 2, precision, False)
+        attach_per_row(&job.operands[<int>ROW_OUTPUTS], totals, block, 0b10, precision, True)
+        run_on_rows(&job, block, 0b10, NULL)
+        summary[:, k + 1] = totals
+        return 0
+
+    cdef cnp.ndarray losses_from(self, cnp.ndarray summary, tuple given):
+        cdef CrossEntropy condensed = CrossEntropy.__new__(CrossEntropy)
+        self.gradient_scale(working_precision(summary))  # It refuses extreme weights.
+        counts = given[0] != np.float64(self.ignored)
+        weights = counts * given[1].astype(np.float64)
+        if self.class_weights is not ONE:
+            weights *= self.class_weights[np.where(counts, given[0], 0).astype(np.int64)]
+        options = -1, weights, None, None, 0.0
+        condensed.take(summary, np.zeros(summary.shape[0], np.int64), options, "none")
+        return condensed.evaluate(summary, None)
 
 
 @cython.final

@@ -243,9 +243,28 @@ def test_ignored_samples_cost_no_products(rng, monkeypatch, name, products, by_w
     assert 1 <= sum(work) / (kept.sum() * weights.size) <= products
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"], indirect=True)
+@pytest.mark.parametrize("order", "CF")
+def test_a_wide_layers_loss_from_blocks_of_classes(rng, dtype, order):
+    hidden = normal(rng, (2, 130, 3), dtype, spread=1)
+    weights = np.asarray(normal(rng, (100_001, 3), dtype, spread=1), order=order)
+    labels = rng.choice([0, 2047, 2048, 5000, 100_000, 77, 7], (2, 130)).astype(
+        pick(rng, "i4", "f4")
+    )
+    bias = np.where(np.arange(100_001) // 2048 == 3, -np.inf, 0)  # One block is ruled out.
+    bias[5000] = 50  # The losses of this class are tiny.
+    layer = {"hidden": hidden, "weights": weights, "target": labels, "ignore_index": 7}
+    weighted = {"class_weight": rng.random(100_001), "sample_weight": rng.random((2, 130))}
+    for options in {"bias": bias, "reduction": "none"}, weighted:
+        expected = cyact.output_gradients(**layer, **options).loss
+        assert_close(cyact.output_loss(**layer, **options), expected, ulps=128)
+
+
 def test_output_loss_never_holds_all_the_scores():
     hidden, weights = np.zeros((1024, 2), np.float32), np.zeros((50_257, 2), np.float32)
-    assert extra_bytes(cyact.output_loss, hidden, weights, np.zeros(1024, int)) <= 96 << 20
+    for smoothing in 0, 0.1:
+        layer = hidden, weights, np.zeros(1024, int)
+        assert extra_bytes(cyact.output_loss, *layer, label_smoothing=smoothing) <= 96 << 20
 
 
 def test_a_bad_label_is_shown_at_its_place_in_the_whole_batch():
