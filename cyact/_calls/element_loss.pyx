@@ -1,5 +1,7 @@
 """The Python entry point of the losses that have a value for each score."""
 
+from numbers import Real
+
 cimport cython
 cimport numpy as cnp
 
@@ -27,13 +29,16 @@ cdef class ElementLossKind(LossKind):
     cdef ElementLoop loops[2][2][3][2]  # By generality, weighting, form and precision.
     cdef bint takes_probabilities, takes_counts
     cdef str operand  # The name of the array that its math takes as an option, or None.
-    cdef tuple specialised  # The place and the default of each option that is.
+    cdef Py_ssize_t specialised  # The place of the option that is, or 0.
+    cdef double usual  # Its default.
 
     def __init__(self, spec):
         super().__init__(spec)
         self.takes_probabilities = spec.target.holds == "probabilities"
         self.takes_counts = spec.target.holds == "counts"
-        self.specialised = tuple([(spec.options.index(o), o.default) for o in spec.specialised])
+        if spec.specialised:
+            self.specialised = spec.options.index(spec.specialised)
+            self.usual = spec.specialised.default
         for option in spec.options[1:]:
             if isinstance(option, Operand):
                 self.operand = option.name
@@ -48,11 +53,13 @@ cdef class ElementLossKind(LossKind):
         cdef ElementLoss loss = ElementLoss.__new__(ElementLoss)
         loss.choose(reduction)
         loss.kind, loss.weights, loss.operand = self, ONE, ONE
-        self.read_parameters(options, working_precision(scores), &loss.parameters[1])
+        if self.parameters:
+            self.read_parameters(options, working_precision(scores), &loss.parameters[1])
         loss.take_target(scores, target, options[0])
-        for place, default in self.specialised:
-            value = options[place]
-            loss.general |= not (isinstance(value, (float, int)) and value == default)
+        if self.specialised:
+            value = options[self.specialised]
+            loss.general = (<double>value != self.usual if type(value) is float
+                            else not (isinstance(value, Real) and value == self.usual))
         if self.operand is not None and (loss.general or not self.specialised):
             loss.take_operand(options[1], scores)
         return loss

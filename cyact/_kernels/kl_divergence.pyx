@@ -99,10 +99,12 @@ cdef void add_up(real* state, const Tile* tile, int stage, const double* p) noex
 
 
 cdef inline void finish(
-    unsigned outputs, real* state, const Tile* tile, int stage, const double* p
+    bint curves, real* state, const Tile* tile, int stage, const double* p
 ) noexcept nogil:
-    cdef Pass third = new_pass(<void*>compare[real], BOTH, outputs)
-    if not outputs >> HESSIAN:
+    # The gradient is little more work, so the loss alone shares its loop and stores nothing.
+    cdef Pass third = new_pass(<void*>compare[real], BOTH, 1 << RESULT | 1 << HESSIAN)
+    if not curves:
+        third.writes = tile.present & 1 << RESULT
         third.sums = third.sets = 1 << ROW_OUTPUT
         third.finalize = <void*>weigh[real]
     run_alone(third, state, tile, stage, p)
@@ -116,11 +118,9 @@ cdef void kl_divergence(real* state, const Tile* tile, int stage) noexcept nogil
     find_maxima(state, tile, stage_of(0, state, stage), &p[0])
     add_up(state, tile, stage_of(1, state, stage), &p[0])
     if tile.present >> HESSIAN & 1:
-        finish(1 << RESULT | 1 << HESSIAN, state, tile, stage_of(2, state, stage), &p[0])
-    elif tile.present >> RESULT & 1:
-        finish(1 << RESULT, state, tile, stage_of(2, state, stage), &p[0])
+        finish(True, state, tile, stage_of(2, state, stage), &p[0])
     else:
-        finish(0, state, tile, stage_of(2, state, stage), &p[0])
+        finish(False, state, tile, stage_of(2, state, stage), &p[0])
     if stage == DESCRIBE:
         (<Description*>state).reads_row_input = True
 

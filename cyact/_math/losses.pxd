@@ -1,7 +1,7 @@
 # cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
 # The element-wise losses of a score `a` against a target `y`, with their first and second
 # derivatives. Further arguments are the loss's options, in the order of its declaration. If it
-# declares a parameter as specialised, the last says whether that has its default.
+# declares an option as specialised, the last says whether that has its default.
 
 from cyact._math.arithmetic cimport (
     add_multiple, affine, at_least, at_most, by_precision, cancelling_mul_add, clamp, equals,
@@ -71,7 +71,7 @@ cdef inline real poisson_loss_hessian(real a, real y) noexcept nogil:
     return exponential(a)
 
 
-# The logistic loss, in which `w` weighs the positive class.
+# The logistic loss, in which `w` weighs the positive class. If `even`, that is 1.
 
 cdef inline real unlikely_side(real a) noexcept nogil:
     # σ(−|a|), from the exponential that the loss itself uses.
@@ -94,24 +94,24 @@ cdef inline real wrong_weight(real a, real y, real w) noexcept nogil:
     return select(is_above(a, 0), one_minus(probability(y)), w * probability(y))
 
 
-cdef inline real both_weights(real y, real w) noexcept nogil:
-    return one_minus(probability(y)) + w * probability(y)
+cdef inline real for_both_classes(real x, real y, real w, bint even) noexcept nogil:
+    return x if even else mul_no_nan(one_minus(probability(y)) + w * probability(y), x)
 
 
-cdef inline real logistic_loss(real a, real y, real w) noexcept nogil:
+cdef inline real logistic_loss(real a, real y, real w, bint even) noexcept nogil:
     # Both classes pay log(1 + e^−|a|), and the one that the score speaks against pays |a| too.
-    return (mul_no_nan(both_weights(y, w), unscaled(scaled_log1p_of_decay(a)))
+    return (for_both_classes(unscaled(scaled_log1p_of_decay(a)), y, w, even)
             + mul_no_nan(wrong_weight(a, y, w), absolute(a)))
 
 
-cdef inline real logistic_loss_gradient(real a, real y, real w) noexcept nogil:
+cdef inline real logistic_loss_gradient(real a, real y, real w, bint even) noexcept nogil:
     # In terms of the smaller of σ(±a), so that a confident right answer does not cancel to 0.
-    cdef real slope = wrong_weight(a, y, w) - mul_no_nan(both_weights(y, w), unlikely_side(a))
+    cdef real slope = wrong_weight(a, y, w) - for_both_classes(unlikely_side(a), y, w, even)
     return select(is_above(a, 0), slope, -slope)
 
 
-cdef inline real logistic_loss_hessian(real a, real y, real w) noexcept nogil:
-    return mul_no_nan(both_weights(y, w), variance(a))
+cdef inline real logistic_loss_hessian(real a, real y, real w, bint even) noexcept nogil:
+    return for_both_classes(variance(a), y, w, even)
 
 
 # The focal loss (Lin et al. 2017) is w·m·ℓ, where ℓ is the logistic loss and m = q^gamma. q is the
@@ -137,7 +137,8 @@ cdef inline real hit(real a, real y) noexcept nogil:
 
 
 cdef inline real miss_slope(real a, real y) noexcept nogil:
-    return affine(wrong_share(a, y), 2, -1) * variance(a)
+    cdef real lean = affine(probability(y), 2, -1)
+    return select(is_above(a, 0), -lean, lean) * variance(a)
 
 
 cdef inline real positive_miss(real a, real y) noexcept nogil:
@@ -183,8 +184,7 @@ cdef inline real modulation_bend(real a, real y, double gamma, bint squared) noe
 
 
 cdef inline real times_log_loss(real factor, real a, real y) noexcept nogil:
-    return mul_no_nan(factor, unscaled(scaled_log1p_of_decay(a))
-                      + mul_no_nan(wrong_share(a, y), absolute(a)))
+    return mul_no_nan(factor, logistic_loss(a, y, constant(a, 1), True))
 
 
 cdef inline real log_loss_slope(real a, real y) noexcept nogil:

@@ -26,8 +26,8 @@ class LossSpec(NamedTuple):
     # one array of weights, and parameters.
     options: tuple[Argument, ...]
     kind: Literal["elementwise", "cross_entropy", "divergence"] = "elementwise"
-    # Options whose defaults save so much work that they get loops of their own.
-    specialised: tuple[Operand | Parameter, ...] = ()
+    # An option whose default saves so much work that it gets loops of its own.
+    specialised: Operand | Parameter | None = None
     # What a booster steps with. A "floored" Hessian is one that can be negative.
     curvature: Literal["hessian", "constant", "floored"] = "hessian"
 
@@ -63,7 +63,7 @@ LOSSES = (
         "w is `positive_weight`, which broadcasts to the scores.",
         BINARY_TARGET,
         (SAMPLE_WEIGHT, POSITIVE_WEIGHT),
-        specialised=(POSITIVE_WEIGHT,),
+        specialised=POSITIVE_WEIGHT,
     ),
     LossSpec(
         "cross_entropy",
@@ -109,7 +109,7 @@ LOSSES = (
         "w is alpha·y + (1 − alpha)·(1 − y), or 1 with no alpha. The Hessian can be negative.",
         BINARY_TARGET,
         (SAMPLE_WEIGHT, GAMMA, Parameter("alpha", None, "unit")),
-        specialised=(GAMMA,),
+        specialised=GAMMA,
         curvature="floored",
     ),
     LossSpec(

@@ -19,15 +19,14 @@ class Export(NamedTuple):
     labels: tuple[str, ...]  # Those of them that hold int64.
     is_loss: bool  # It returns the summed loss.
     target: Content  # What its last input holds.
-    # The parameters whose defaults its kernel is for. Other values need the general kernel.
-    specialised: tuple[Parameter, ...]
+    specialised: Parameter | None  # Its kernel is for this one's default. Others need the general.
 
 
 def export_of(operation: OperationSpec) -> Export:
     operands = [each for each in operation.exported if isinstance(each, Operand)]
     outputs = [each for each in operation.results if each != LOSS]
     labels = tuple("labels" for each in operands if each.relation == "labels")
-    specialised = next((loss.specialised for loss in LOSSES if loss.name == operation.stem), ())
+    specialised = [loss.specialised for loss in LOSSES if loss.name == operation.stem]
     return Export(
         operation.name,
         operation.kernel,
@@ -39,5 +38,5 @@ def export_of(operation: OperationSpec) -> Export:
         labels=labels,
         is_loss=LOSS in operation.results,
         target=operands[-1].holds,
-        specialised=tuple(each for each in operation.parameters if each in specialised),
+        specialised=next((each for each in operation.parameters if each in specialised), None),
     )

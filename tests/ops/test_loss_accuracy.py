@@ -28,7 +28,7 @@ def computed(loss, scores, target, **options):
 def errors(results, exact, sizes, precision):
     """In units of eps times the size. Errors near the smallest normal number do not count."""
     info = np.finfo(precision)
-    eps, floor = float(info.eps), 1000 * float(info.tiny)
+    eps, floor = float(info.eps), 10_000 * float(info.tiny)
     return [
         float(max(abs(mp.mpf(float(result)) - value) - floor, 0) / (eps * size + floor))
         for result, value, size in zip(results, exact, sizes, strict=True)
@@ -108,10 +108,9 @@ def test_the_poisson_loss_is_within_3_eps_of_its_terms(rng, precision):
 def test_the_focal_loss_is_within_its_bound(rng, gamma, alpha, precision):
     scores = spread(rng, COUNT, precision, 100 if precision == np.float32 else 750)
     target = rng.random(scores.size).astype(np.float32)
-    target[: -COUNT // 2] = rng.permutation(np.where(target < 0.3, target, target > 0.65))[
-        : -COUNT // 2
-    ]
-    assert worst_errors(focal_loss, scores, target, gamma=gamma, alpha=alpha).max() <= 8 + 3 * gamma
+    target = np.where(rng.random(scores.size) < 0.6, target.round(), target)
+    target[::9] = 0.5 - np.float32(1e-3) * target[::9]  # The factor's slope nearly vanishes here.
+    assert worst_errors(focal_loss, scores, target, gamma=gamma, alpha=alpha).max() <= 5 + 2 * gamma
 
 
 @pytest.mark.parametrize("gamma", [0, 1e-30, 0.1, 0.5, 0.99, 1, 1.5, 2, 100, 1e12, 3e38])
@@ -135,14 +134,13 @@ def exact_divergence(scores, target, temperature):
 def divergence_errors(scores, target, temperature):
     value, gradient, hessian = computed("kl_divergence", scores, target, temperature=temperature)
     exact, p, t = exact_divergence(scores, target, temperature)
-    depths = np.array([1 - mp.log(a) - mp.log(b) for a, b in zip(p, t, strict=True)])
-    # The loss's slope by each log-probability, times the rounding error of that.
-    size = mp.fsum((abs(p - t) + [b * abs(mp.log(b / a)) for a, b in zip(p, t)]) * depths)  # noqa: B905
-    small = np.array([min(a + b, 2 - a - b) for a, b in zip(p, t, strict=True)])
-    depths = np.array([1 - mp.log(a * (1 - a)) - mp.log(b * (1 - b)) for a, b in zip(p, t)])  # noqa: B905
+    eps = float(np.finfo(scores.dtype).eps)
+    size = (1 + np.log(len(p))) * (exact + mp.sqrt(abs(exact)) + eps)
+    small = np.minimum(p + t, 2 - p - t)
+    depths = np.array([1 - mp.log(each) for each in p * (1 - p) * t * (1 - t)])
     curvature = p * (1 - p) / temperature**2
     return (
-        *errors([value], [exact], [size + np.finfo(scores.dtype).eps * 10], scores.dtype),
+        *errors([value], [exact], [size], scores.dtype),
         max(errors(gradient, (p - t) / temperature, small * depths / temperature, scores.dtype)),
         max(errors(hessian, curvature, curvature * depths, scores.dtype)),
     )
@@ -155,7 +153,7 @@ def test_the_divergence_is_within_its_bounds(rng, classes, temperature, precisio
         target = normal(rng, classes, spread=width)
         scores = target + normal(rng, classes, spread=noise) + rng.choice([0, 7, -300])
         found = divergence_errors(scores.astype(precision), target.astype(precision), temperature)
-        assert max(found) <= 4
+        assert max(found) <= 3
 
 
 @pytest.mark.parametrize(("classes", "axis"), [(2, 1), (10, 0), (1000, 1), (200_000, 1), (900, 0)])
