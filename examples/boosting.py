@@ -1,100 +1,70 @@
-"""A label-smoothed objective for XGBoost and LightGBM, binary and multiclass."""
-
-from dataclasses import dataclass
-from typing import Literal
+"""Objectives for XGBoost and LightGBM: focal loss on rare positives, and a pair of quantiles."""
 
 import lightgbm
 import numpy as np
 import xgboost
-from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.datasets import make_classification
+from sklearn.metrics import average_precision_score
 from sklearn.model_selection import train_test_split
 
 import cyact
 
-ROUNDS = 50
+LIBRARIES = ("XGBoost", "LightGBM")
+ROUNDS = 200
 
 
-@dataclass
-class Smoothed:
-    """Pass this as `objective` to XGBClassifier or LGBMClassifier, and `.native` to `train`."""
+def boosted(
+    library: str, objective: object, x: np.ndarray, y: np.ndarray, held: np.ndarray, start: float
+) -> np.ndarray:
+    """Train from the score `start`, and return the raw scores for `held`."""
+    settings = {"learning_rate": 0.1, "max_depth": 4, "nthread": 1}
+    if library == "XGBoost":
+        data = xgboost.DMatrix(x, y)
+        model = xgboost.train(settings | {"base_score": start}, data, ROUNDS, obj=objective)
+        return model.predict(xgboost.DMatrix(held), output_margin=True)
+    data = lightgbm.Dataset(x, y, init_score=np.full(len(y), start))
+    model = lightgbm.train(settings | {"objective": objective, "verbose": -1}, data, ROUNDS)
+    return start + model.predict(held)  # LightGBM does not keep the start in its model.
 
-    library: Literal["xgboost", "lightgbm"]
-    smoothing: float
 
-    def __call__(
-        self, target: np.ndarray, scores: np.ndarray, sample_weight: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The scikit-learn wrappers pass the target first."""
-        if sample_weight is not None and sample_weight.size == 0:  # XGBoost's way to say "none".
-            sample_weight = None
-        if scores.ndim == 1:
-            soft = target * (1 - self.smoothing) + self.smoothing / 2
-            return cyact.logistic_loss_gradient_and_hessian(
-                scores, soft, sample_weight=sample_weight
-            )
-        gradient, hessian = cyact.cross_entropy_gradient_and_hessian(
-            scores, target, sample_weight=sample_weight, label_smoothing=self.smoothing
+def rare_positives() -> None:
+    """Focal loss mutes the many easy negatives, and its alpha moves the threshold."""
+    x, y = make_classification(12_000, 10, n_informative=5, weights=[0.97], random_state=0)
+    x, x_held, y, y_held = train_test_split(x, y, test_size=0.5, stratify=y, random_state=0)
+    start = np.log(y.mean() / (1 - y.mean()))
+    objectives = {
+        "logistic": cyact.objective("logistic_loss"),
+        "focal": cyact.objective("focal_loss", gamma=2.0, alpha=0.9),
+    }
+    print("library   loss      recall  precision  average precision")
+    for library in LIBRARIES:
+        for name, objective in objectives.items():
+            scores = boosted(library, objective, x, y, x_held, start)
+            recall, precision = np.mean(scores[y_held == 1] > 0), np.mean(y_held[scores > 0])
+            ranking = average_precision_score(y_held, scores)
+            print(f"{library:<10}{name:<10}{recall:<8.1%}{precision:<11.1%}{ranking:.1%}")
+
+
+def prediction_interval() -> None:
+    """The 10% and 90% quantiles should enclose 80% of new targets, however wide the noise is."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, (8000, 2))
+    y = 50 + np.sin(2 * x[:, 0]) + np.where(x[:, 1] > 0, 1, 0.25) * rng.standard_normal(len(x))
+    x, x_held, y, y_held = train_test_split(x, y, test_size=0.5, random_state=0)
+    print("library   enclosed  width where calm  width where noisy")
+    for library in LIBRARIES:
+        # From 0 every sample would have the same gradient, so each starts at its own quantile.
+        objectives = {q: cyact.objective("quantile_loss", quantile=q) for q in (0.1, 0.9)}
+        low, high = (
+            boosted(library, objective, x, y, x_held, np.quantile(y, q))
+            for q, objective in objectives.items()
         )
-        # The diagonal alone would overshoot, and each library makes up for it in its own way.
-        classes = scores.shape[1]
-        return gradient, hessian * {"xgboost": 2, "lightgbm": classes / (classes - 1)}[self.library]
-
-    def native(
-        self, scores: np.ndarray, data: xgboost.DMatrix | lightgbm.Dataset
-    ) -> tuple[np.ndarray, np.ndarray]:
-        return self(data.get_label(), scores, data.get_weight())
-
-
-# Both functions train, and return raw scores for `held`. With smoothing=None they use the built-in
-# objective. A custom one starts from scores of 0, so the built-in is told to as well.
-
-
-def xgboost_scores(
-    smoothing: float | None, x: np.ndarray, y: np.ndarray, held: np.ndarray, **data: np.ndarray
-) -> np.ndarray:
-    classes = int(y.max()) + 1
-    binary = {"objective": "binary:logistic", "base_score": 0.5}
-    multiclass = {"objective": "multi:softprob", "base_score": 0.0, "num_class": classes}
-    options = (binary if classes == 2 else multiclass) | {"nthread": 1}
-    objective = None if smoothing is None else Smoothed("xgboost", smoothing).native
-    model = xgboost.train(options, xgboost.DMatrix(x, y, **data), ROUNDS, obj=objective)
-    return model.predict(xgboost.DMatrix(held), output_margin=True)
-
-
-def lightgbm_scores(
-    smoothing: float | None, x: np.ndarray, y: np.ndarray, held: np.ndarray, **data: np.ndarray
-) -> np.ndarray:
-    classes = int(y.max()) + 1
-    binary = {"objective": "binary"}
-    multiclass = {"objective": "multiclass", "num_class": classes}
-    options = binary if classes == 2 else multiclass
-    options |= {"boost_from_average": False, "num_threads": 1, "verbose": -1}
-    if smoothing is not None:
-        options["objective"] = Smoothed("lightgbm", smoothing).native
-    model = lightgbm.train(options, lightgbm.Dataset(x, y, **data), ROUNDS)
-    return model.predict(held, raw_score=True)
-
-
-def probabilities(scores: np.ndarray) -> np.ndarray:
-    if scores.ndim == 1:
-        return cyact.sigmoid(np.column_stack([-scores, scores]))
-    return cyact.softmax(scores)
-
-
-def main() -> None:
-    print("library   task        smoothing  accuracy  confidence  furthest from built-in")
-    for library, fit in (("XGBoost", xgboost_scores), ("LightGBM", lightgbm_scores)):
-        for task, load in (("binary", load_breast_cancer), ("multiclass", load_wine)):
-            x, x_held, y, y_held = train_test_split(*load(return_X_y=True), random_state=0)
-            built_in = probabilities(fit(None, x, y, x_held))
-            for smoothing in (0.0, 0.1):
-                p = probabilities(fit(smoothing, x, y, x_held))
-                print(
-                    f"{library:<10}{task:<12}{smoothing:<11}"
-                    f"{np.mean(p.argmax(axis=1) == y_held):<10.1%}{p.max(axis=1).mean():<12.1%}"
-                    f"{np.abs(p - built_in).max():.1e}"
-                )
+        enclosed, noisy = np.mean((low <= y_held) & (y_held <= high)), x_held[:, 1] > 0
+        widths = np.mean((high - low)[~noisy]), np.mean((high - low)[noisy])
+        print(f"{library:<10}{enclosed:<10.1%}{widths[0]:<18.2f}{widths[1]:.2f}")
 
 
 if __name__ == "__main__":
-    main()
+    rare_positives()
+    print()
+    prediction_interval()
