@@ -59,6 +59,21 @@ _ADVICE = (
         "positive and always has a slope.",
     ),
     Recommendation(
+        "robust_regression", ("relu", "elu"), ("linear",), "huber_loss",
+        f"{_REGRESSOR} Beyond delta the loss grows only linearly, so outliers cannot dominate. Set "
+        "delta near the size of an ordinary error.",
+    ),
+    Recommendation(
+        "quantile_regression", ("relu", "elu"), ("linear",), "quantile_loss",
+        f"{_REGRESSOR} The output learns the quantile that you ask for, so 0.05 and 0.95 give an "
+        "interval.",
+    ),
+    Recommendation(
+        "counts", ("relu", "elu"), ("exponential",), "poisson_loss",
+        f"{_REGRESSOR} The exponential turns a score into a rate. Give poisson_loss the raw "
+        "scores: it applies the exponential itself.",
+    ),
+    Recommendation(
         "recurrent", ("tanh", "sigmoid"), ("softmax", "linear"), "cross_entropy",
         "Use tanh for the state, which it keeps bounded and centred over many steps, and sigmoid "
         "for the gates, which must lie between 0 and 1. To predict numbers rather than classes, "
@@ -80,6 +95,9 @@ _OTHER_NAMES = {
     "multilabel": ("multilabel_classification", "tagging"),
     "regression": ("regressor",),
     "nonnegative_regression": ("nonnegative", "positive_regression"),
+    "robust_regression": ("robust", "outliers"),
+    "quantile_regression": ("quantile", "quantiles"),
+    "counts": ("count", "count_regression", "poisson", "poisson_regression"),
     "recurrent": ("rnn", "lstm", "gru"),
     "transformer": ("transformers", "attention", "language_model", "llm", "nlp", "gpt", "bert",
         "vit"),
@@ -92,8 +110,8 @@ def recommend(task: str) -> Recommendation:
     """Return the usual hidden activations, output unit and loss for a task, with the reason.
 
     The tasks are "image", "multiclass", "binary", "multilabel", "regression",
-    "nonnegative_regression", "recurrent" and "transformer". Common names for them work too, such as
-    "classification", "cnn" and "lstm".
+    "nonnegative_regression", "robust_regression", "quantile_regression", "counts", "recurrent" and
+    "transformer". Common names for them work too, such as "classification", "cnn" and "lstm".
 
     >>> recommend("binary").loss
     'logistic_loss'

@@ -133,7 +133,10 @@ def test_a_function_that_is_not_element_wise_is_refused():
         cyact.compare(Activation("steps", np.diff, np.diff))
 
 
-@pytest.mark.parametrize("task", ["Multi-Label", "non-negative regression", "transformer"])
+@pytest.mark.parametrize(
+    "task",
+    ["Multi-Label", "non-negative regression", "robust", "quantile", "Poisson", "transformer"],
+)
 def test_recommend_names_real_functions_and_a_reason(task):
     advice = cyact.recommend(task)
     assert all(hasattr(cyact, name) for name in (*advice.hidden, *advice.output, advice.loss))

@@ -48,6 +48,7 @@ def step(x: Floats, weights: Floats, bias: Floats, labels: NDArray[np.int64]) ->
 
 def losses(x: Floats, reduction: Literal["mean", "none"]) -> tuple[np.float32, Floats]:
     cyact.logistic_loss(x, x, reduction=reduction)
+    cyact.output_loss(x, x, x, loss="huber_loss", reduction="none", delta=2)[0]
     return cyact.squared_error(x, x), cyact.squared_error(x, x, reduction="none")
 
 
@@ -73,6 +74,7 @@ def mistakes(x: np.ndarray) -> object:
         cyact.output_gradients(x, x, x).weights.shpe,  # error
         cyact.output_gradients(x, x, x).loss.shpe,  # error
         cyact.output_gradients(x, x, x, loss="mse"),  # error
+        cyact.output_loss(x, x, x, loss="mse"),  # error
         cyact.cross_entropy(x, x, reduction="avg"),  # error
         cyact.softmax(x, dim=1),  # error
         cyact.softmax(x, axis="classes"),  # error
