@@ -14,11 +14,16 @@ except ImportError as error:
         "start Python in another folder to use an installed cyact."
     ) from None
 
-from cyact._ops import activations, common, gates, losses, output_layer
+from cyact._ops import activations, bias, boosting, common, gates, losses, norms, output_layer
+from cyact._ops import dropout as dropping
 from cyact._ops import softmax as softmax_family
 from cyact._ops.activations import *
+from cyact._ops.bias import *
+from cyact._ops.boosting import *
+from cyact._ops.dropout import *
 from cyact._ops.gates import *
 from cyact._ops.losses import *
+from cyact._ops.norms import *
 from cyact._ops.output_layer import *
 from cyact._ops.softmax import *
 from cyact._runtime.settings import *
@@ -50,16 +55,24 @@ threadpool_controller.register()
 __all__ = ["Activation", "get", "names", "reference"]
 __all__ += ["check_derivative", "compare", "diagnose", "gradient_flow", "plot", "recommend"]
 __all__ += activations.__all__
+__all__ += bias.__all__
+__all__ += boosting.__all__
+__all__ += dropping.__all__
 __all__ += gates.__all__
 __all__ += losses.__all__
+__all__ += norms.__all__
 __all__ += output_layer.__all__
 __all__ += settings.__all__
 __all__ += softmax_family.__all__
 del (
     activations,
+    bias,
+    boosting,
     common,
+    dropping,
     gates,
     losses,
+    norms,
     output_layer,
     settings,
     softmax_family,

@@ -2,7 +2,9 @@
 
 import numpy as np
 from drawing import normal
+from support import parts
 
+import cyact
 from cyact import _spec, reference
 from cyact._spec import OPERATIONS
 
@@ -14,12 +16,13 @@ def _names(chosen):
 LOSSES = [loss.name for loss in _spec.LOSSES]
 LOSS_FUNCTIONS = _names(lambda operation: operation.kind == "loss")
 SOFTMAX_FAMILY = _names(lambda operation: operation.family == "softmax")
-FUNCTIONS = _names(lambda operation: operation.kind != "output_layer")
-# With the arguments below, the gradient for slopes is a sum.
+# These need nothing but arrays. The others have tests of their own.
+FUNCTIONS = _names(lambda operation: operation.kind not in ("output_layer", "numbered"))
+# With the arguments below, the gradient for slopes or a bias is a sum.
 ELEMENTWISE = _names(
     lambda operation: (
         operation.kind in ("elementwise", "halves")
-        and _spec.ALPHA.name not in [result.of for result in operation.results]
+        and not {_spec.ALPHA.name, _spec.LAYER_BIAS.name} & {each.of for each in operation.results}
     )
 )
 
@@ -34,6 +37,11 @@ ONE_OF_EACH_KIND = [
 def with_out(names):
     """Those of the functions that take `out=`."""
     return [name for name in names if OPERATIONS[name].takes_out]
+
+
+def written(name, *args, **kwargs):
+    """The part of a function's result that `out` receives."""
+    return parts(getattr(cyact, name)(*args, **kwargs))[name in LOSS_FUNCTIONS]
 
 
 def arguments(rng, name, shape=(3, 5, 38), dtype=np.float32):

@@ -3,8 +3,8 @@
 A sound call runs without the GIL. Any other is repeated through the Python function, which words
 the error, copies an input that overlaps `out`, or checks a mask of integers.
 
-Numba keeps compiled callers on disk across upgrades of cyact. So View, Call, Status and the
-functions in SYMBOLS never change: something new takes a new symbol.
+Numba keeps compiled callers on disk across upgrades of cyact. So View, Call, Extras, Status
+and the functions in SYMBOLS never change: something new takes a new symbol.
 """
 
 import os
@@ -14,21 +14,27 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF, PyObject
+from libc.stdint cimport int64_t, uint64_t
 
 from cyact._calls.arguments cimport format_of
-from cyact._runtime.cyact_pool cimport thread_limit
+from cyact._calls.row_call cimport declare
 from cyact._engine.blocks cimport Kernel
+from cyact._engine.dropping cimport run_dropout
+from cyact._engine.iterator cimport BOOL, C_ORDER, FLOAT64, INT64, ArrayView, Format
 from cyact._engine.maps cimport run_map
-from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
-from cyact._engine.iterator cimport (
-    BOOL, C_ORDER, MAX_AXES, ArrayView, Format, Operand, broadcast_operand, per_row_operand,
+from cyact._engine.row_job cimport RowJob
+from cyact._engine.row_operation cimport (
+    BROADCAST, FULL, MASKING, NUMBER, PER_ROW, RowOperation, Rows, Slot, attach_slot, fits,
 )
+from cyact._engine.rows cimport run_rows, start_rows
 from cyact._engine.validator cimport (
     add_axis, broadcasts_to, clobbers, has_shape, overlaps_itself, reduced_shape,
 )
-from cyact._engine.rows cimport run_rows, start_rows
-from cyact._engine.row_job cimport MASK, ROW_OUTPUTS, RowJob
-from cyact._kernels.interface cimport FIRST_OUTPUT, ElementLoop, RowKernel
+from cyact._kernels.interface cimport ElementLoop
+from cyact._runtime.cyact_pool cimport thread_limit
+from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
+
+from cyact._ops import softmax
 
 cdef extern from *:
     """
@@ -52,6 +58,7 @@ cdef enum:
     PAGE = 4096
     WORTH_HUGE_PAGES = 1 << 22
 
+cdef double COLD = softmax.COLD
 cdef bint wants_huge_pages = os.environ.get("NUMPY_MADVISE_HUGEPAGE") != "0"
 
 
@@ -78,6 +85,11 @@ cdef struct Call:
     Py_ssize_t out_is_new
 
 
+cdef struct Extras:  # For a call that has more. Any may be NULL.
+    const View* operands[2]  # Those that Call lacks, in their order, or the seed.
+    const View* sums[2]  # The results after the first.
+
+
 cdef enum Status:
     DONE = 0
     VALUE_ERROR = 1
@@ -85,6 +97,13 @@ cdef enum Status:
     DECLINED = 3  # Never leaves this file. Running out of memory gives -1.
 
 
+cdef enum Kind:
+    ELEMENTWISE
+    NUMBERED
+    ROWS
+
+
+cdef Extras NO_EXTRAS
 cdef Format[<int>cnp.NPY_DOUBLE + 1] formats  # By NumPy's type number.
 cdef int[<int>cnp.NPY_DOUBLE + 1] itemsizes
 for number in range(cnp.NPY_DOUBLE + 1):
@@ -96,16 +115,23 @@ for number in range(cnp.NPY_DOUBLE + 1):
 cdef class Function:
     """A public function and its loops. Compiled code knows it by its address."""
 
-    cdef void* loops[2]
-    cdef bint by_rows, reduces
-    cdef int parameter_count
+    cdef ElementLoop loops[2]
+    cdef RowOperation operation
+    cdef Kind kind
+    cdef bint has_temperature
     cdef object public
-    cdef tuple parameter_names
+    cdef tuple input_names, parameter_names, extra_names
 
-    def __init__(self, public, str loops, tuple parameter_names, bint by_rows, bint reduces):
-        self.loops[0], self.loops[1] = find_loop(loops, SINGLE), find_loop(loops, DOUBLE)
-        self.public, self.parameter_names = public, parameter_names
-        self.by_rows, self.reduces, self.parameter_count = by_rows, reduces, len(parameter_names)
+    def __init__(self, public, spec, tuple input_names, tuple extra_names):
+        self.public, self.input_names, self.extra_names = public, input_names, extra_names
+        self.parameter_names = tuple([parameter.name for parameter in spec.parameters])
+        self.has_temperature = any([parameter.per_row for parameter in spec.parameters])
+        self.kind = {"elementwise": ELEMENTWISE, "numbered": NUMBERED, "rows": ROWS}[spec.kind]
+        if self.kind == ROWS:
+            declare(&self.operation, spec)
+        elif self.kind == ELEMENTWISE:
+            self.loops[0] = <ElementLoop>find_loop(spec.kernel, SINGLE)
+            self.loops[1] = <ElementLoop>find_loop(spec.kernel, DOUBLE)
 
 
 cdef inline ArrayView view_of(const View* view) noexcept nogil:
@@ -135,10 +161,14 @@ cdef void result_shape(const Call* call, Py_ssize_t* shape) noexcept nogil:
         reduced_shape(<int>call.x.ndim, call.x.shape, axes, call.keepdims, shape)
 
 
-cdef inline bint is_sound(
-    const ArrayView* source, const ArrayView* x, const ArrayView* out, bint may_be_in_place
-) noexcept nogil:
-    return broadcasts_to(source, x.ndim, x.shape) and not clobbers(out, source, may_be_in_place)
+cdef void row_shape(const Call* call, Py_ssize_t* shape) noexcept nogil:
+    cdef unsigned long long axes
+    if read_axes(call, &axes):
+        reduced_shape(<int>call.x.ndim, call.x.shape, ~axes, False, shape)
+
+
+cdef inline bint takes_results(const ArrayView* out, const ArrayView* x) noexcept nogil:
+    return has_shape(out, x.ndim, x.shape) and not (overlaps_itself(out) or clobbers(out, x, True))
 
 
 cdef int by_elements(const Call* call, ElementLoop loop) except -1 nogil:
@@ -151,44 +181,72 @@ cdef int by_elements(const Call* call, ElementLoop loop) except -1 nogil:
     views[0], views[inputs] = view_of(call.x), view_of(call.out)
     if call.grad:
         views[1] = view_of(call.grad)
-    if (not has_shape(out, x.ndim, x.shape) or overlaps_itself(out) or clobbers(out, x, True)
-            or call.grad and not is_sound(&views[1], x, out, True)):
+    if not takes_results(out, x) or call.grad and not (
+        broadcasts_to(&views[1], x.ndim, x.shape) and not clobbers(out, &views[1], True)
+    ):
         return DECLINED
     run_map(&kernel, &views[0], x, thread_limit(), NULL)
     return DONE
 
 
-cdef int by_rows(const Call* call, RowKernel kernel, bint reduces, int parameters) except -1 nogil:
-    cdef ArrayView x = view_of(call.x), out = view_of(call.out), grad, where
-    cdef Precision precision = <Precision>call.precision
-    cdef Py_ssize_t[<int>MAX_AXES] shape
-    cdef unsigned long long axes
+cdef int by_index(const Call* call, const View* seed) noexcept nogil:
+    # The seed has 64 bits.
+    cdef ArrayView[2] views
+    views[0], views[1] = view_of(call.x), view_of(call.out)
+    if not takes_results(&views[1], &views[0]) or (
+        formats[seed.type_num] == INT64 and (<int64_t*>seed.data)[0] < 0
+    ):
+        return DECLINED
+    run_dropout(&views[0], <Precision>call.precision, call.parameters[0], (<uint64_t*>seed.data)[0],
+                0, call.x.shape, thread_limit())
+    return DONE
+
+
+cdef inline bint needs_python(
+    const Slot* slot, const ArrayView* array, const Call* call
+) noexcept nogil:
+    # It checks masks of integers and arrays of parameters, narrows a bias without overflow, and
+    # takes a bias after a tiny temperature.
+    if slot.role == BROADCAST and not slot.promotes:
+        return (array.format == FLOAT64 and call.precision == SINGLE
+                or (<Function>call.function).has_temperature and call.parameters[0] < COLD)
+    return slot.role == PER_ROW or slot.role == MASKING and array.format != BOOL
+
+
+cdef int by_rows(
+    const Call* call, const Extras* extras, const RowOperation* operation
+) except -1 nogil:
+    cdef ArrayView out = view_of(call.out), array
+    cdef Rows rows = Rows(<int>call.x.ndim, call.x.shape, 0, call.keepdims)
+    cdef const Slot* results = &operation.slots[operation.values]
+    cdef const Slot* slot
+    cdef const View* view
     cdef RowJob job
-    cdef Operand* operands = job.operands
-    cdef int k
-    if not read_axes(call, &axes):
+    cdef int extra = 0, k
+    if (overlaps_itself(&out) or not read_axes(call, &rows.axes)
+            or not fits(results.role, &out, rows)):
         return DECLINED
-    cdef unsigned long long reduced = axes if reduces else 0
-    if (not has_shape(&out, reduced_shape(x.ndim, x.shape, reduced, call.keepdims, shape), shape)
-            or overlaps_itself(&out) or clobbers(&out, &x, not reduces)):
-        return DECLINED
-    start_rows(&job, kernel, precision)
-    broadcast_operand(&operands[0], &x, x.ndim, precision, False)
-    per_row_operand(&operands[<int>ROW_OUTPUTS if reduces else <int>FIRST_OUTPUT], &out, x.ndim,
-                    x.shape, reduced, precision, True)
-    if call.grad:
-        grad = view_of(call.grad)
-        if not is_sound(&grad, &x, &out, True):
+    start_rows(&job, operation.kernels[call.precision], <Precision>call.precision)
+    for k in range(operation.values):
+        slot = &operation.slots[k]
+        if slot.role == NUMBER or slot.role == PER_ROW:
+            job.parameters[slot.parameter] = call.parameters[slot.parameter]
+        if k == 0 or slot.promotes or slot.role == MASKING or slot.role == NUMBER:
+            view = call.x if k == 0 else call.grad if slot.promotes else call.where
+        else:
+            view, extra = extras.operands[extra], extra + 1
+        if slot.role == NUMBER or not view:
+            continue
+        array = view_of(view)
+        if (needs_python(slot, &array, call) or not fits(slot.role, &array, rows)
+                or clobbers(&out, &array, results.role == FULL and slot.promotes)):
             return DECLINED
-        broadcast_operand(&operands[1], &grad, x.ndim, precision, False)
-    if call.where:
-        where = view_of(call.where)
-        if where.format != BOOL or not is_sound(&where, &x, &out, False):
-            return DECLINED
-        broadcast_operand(&operands[<int>MASK], &where, x.ndim, precision, False)
-    for k in range(parameters):
-        job.parameters[k] = call.parameters[k]
-    run_rows(&job, x.ndim, x.shape, axes, thread_limit(), NULL)
+        attach_slot(&job, slot, &array, rows)
+    attach_slot(&job, results, &out, rows)
+    for k in range(1, operation.results):
+        array = view_of(extras.sums[k - 1])
+        attach_slot(&job, results + k, &array, rows)
+    run_rows(&job, rows.ndim, rows.shape, rows.axes, thread_limit(), NULL)
     return DONE
 
 
@@ -203,20 +261,31 @@ cdef void report_lost_error(error) noexcept:
     raise error  # Which `noexcept` hands to sys.unraisablehook.
 
 
-cdef int through_python(const Call* call, PyObject** message) except -1 with gil:
+cdef int through_python(
+    const Call* call, const Extras* extras, PyObject** message
+) except -1 with gil:
     cdef Function function = <Function>call.function
-    arrays = [borrowed_array(call.x)] + ([borrowed_array(call.grad)] if call.grad else [])
-    options = {name: call.parameters[k] for k, name in enumerate(function.parameter_names)}
+    cdef int k
+    options = {function.input_names[0]: borrowed_array(call.x), "out": borrowed_array(call.out)}
+    for k, name in enumerate(function.parameter_names):
+        options[name] = call.parameters[k]
+    for k, name in enumerate(function.extra_names):
+        if extras.operands[k]:
+            options[name] = borrowed_array(extras.operands[k])
+    if call.grad:
+        options[function.input_names[1]] = borrowed_array(call.grad)
     if call.axes:
         options["axis"] = tuple([call.axes[k] for k in range(call.axis_count)])
-    elif function.by_rows:
+    elif function.kind == ROWS:
         options["axis"] = None
     if call.where:
         options["where"] = borrowed_array(call.where)
     if call.keepdims:
         options["keepdims"] = True
     try:
-        function.public(*arrays, **options, out=borrowed_array(call.out))
+        results = function.public(**options)
+        for k in range(function.operation.results - 1):
+            borrowed_array(extras.sums[k])[...] = results[k + 1]
     except ValueError as error:
         if not PyEval_GetFrame():  # A worker of prange, whose errors Numba drops in silence.
             report_lost_error(error)
@@ -238,19 +307,27 @@ cdef void prepare_pages(const Call* call) noexcept nogil:
         ask_for_huge_pages(call.out.data + skipped, size - skipped)
 
 
-cdef int run(const Call* call, PyObject** message) except -1 nogil:
-    cdef void* loops = (<Function>call.function).loops[call.precision]
+cdef int run_with(const Call* call, PyObject** message, const Extras* extras) except -1 nogil:
+    cdef Kind kind = (<Function>call.function).kind
     cdef int status
     if call.out_is_new:
         prepare_pages(call)
     if not call.parameters_are_valid:
         status = DECLINED
-    elif (<Function>call.function).by_rows:
-        status = by_rows(call, <RowKernel>loops, (<Function>call.function).reduces,
-                         (<Function>call.function).parameter_count)
+    elif kind == ELEMENTWISE:
+        status = by_elements(call, (<Function>call.function).loops[call.precision])
+    elif kind == NUMBERED:
+        status = by_index(call, extras.operands[0])
     else:
-        status = by_elements(call, <ElementLoop>loops)
-    return through_python(call, message) if status == DECLINED else status
+        status = by_rows(call, extras, &(<Function>call.function).operation)
+    return through_python(call, extras, message) if status == DECLINED else status
 
 
-SYMBOLS = {"cyact_run": <size_t>&run, "cyact_reduced_shape": <size_t>&result_shape}
+cdef int run(const Call* call, PyObject** message) except -1 nogil:
+    return run_with(call, message, &NO_EXTRAS)
+
+
+SYMBOLS = {
+    "cyact_run": <size_t>&run, "cyact_run_with": <size_t>&run_with,
+    "cyact_reduced_shape": <size_t>&result_shape, "cyact_row_shape": <size_t>&row_shape,
+}

@@ -13,11 +13,11 @@ from cyact._calls.arguments cimport (
 from cyact._engine.iterator cimport C_ORDER, FLOAT32, FLOAT64, FORMATS, MAX_AXES, Format
 from cyact._engine.maps cimport MIN_BLOCK, run_map
 from cyact._engine.validator cimport (
-    Domain, broadcast_shape, broadcasts_to, check_parameter, clobbers, promote,
+    Domain, broadcast_shape, broadcasts_to, check_parameter, clobbers, overlap, promote,
 )
 from cyact._kernels.interface cimport MAX_ARRAYS, MAX_PARAMETERS
 from cyact._runtime.cyact_pool cimport thread_limit
-from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop, item_bytes
+from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop, item_bytes
 
 from cyact._engine.validator import DOMAINS
 
@@ -80,6 +80,14 @@ cdef inline cnp.ndarray place_output(Arrays* arrays, int k, out, int lead, cnp.d
     if out is not None:
         check_out(&arrays.views[k], full.ndim, full.shape)
     return result
+
+
+cdef ElementLoop prepared_loop(
+    function, Precision precision, tuple given, double* parameters
+) except NULL:
+    # That of an Elementwise, whose parameters are checked and filled in.
+    (<Elementwise?>function).read_parameters(precision, given, parameters)
+    return (<Elementwise>function).loops[<int>precision]
 
 
 cdef inline bint is_number(value) noexcept:
@@ -206,6 +214,8 @@ cdef class Elementwise:
         first = place_output(&arrays, inputs, <object>given[inputs], lead, dtype)
         if outputs == 2:
             second = place_output(&arrays, inputs + 1, <object>given[inputs + 1], lead, dtype)
+            if overlap(&arrays.views[inputs], &arrays.views[inputs + 1]):
+                raise ValueError("the two arrays of out overlap; each result needs its own place")
         for output in range(inputs, inputs + outputs):
             for k in range(inputs if <object>given[output] is not None else 0):
                 if clobbers(&arrays.views[output], &arrays.views[k], True):

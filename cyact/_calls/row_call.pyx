@@ -1,28 +1,65 @@
-"""The Python entry points of the row operations, and of prelu's backward."""
+"""The Python entry point of the row operations."""
 
 import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport isnan
+from cpython.ref cimport PyObject
+from libc.float cimport DBL_MAX, FLT_MAX
+from libc.math cimport INFINITY, isnan
 
 from cyact._calls.arguments cimport (
-    as_array, as_axes, as_real, attach, attach_per_row, checked_out, copy_if_overlap, float_dtype,
-    new_array, precision_of, promoted_dtype, require_broadcast, result_array, returned, size_of,
-    working_dtype,
+    as_array, as_axes, as_real, checked_out, copy_if_overlap, fill_view, float_dtype, is_dense,
+    new_array, precision_of, promoted_dtype, result_array, returned, shape_of, shape_tuple, size_of,
+    stored_format, working_dtype,
 )
+from cyact._calls.map_call cimport run_on_arrays
 from cyact._calls.targets cimport total_within
+from cyact._engine.blocks cimport Kernel
+from cyact._engine.iterator cimport FLOAT64, MAX_AXES, ArrayView
+from cyact._engine.row_job cimport MASK, ROW_INPUTS, ROW_OUTPUTS
+from cyact._engine.row_operation cimport (
+    BROADCAST, COLUMN, FULL, MASKING, MAX_VALUES, NUMBER, PER_ROW, REDUCED, SUMMED, Role, Rows,
+    Slot, attach_slot, fits, shape_for,
+)
+from cyact._engine.rows cimport run_rows, start_rows
+from cyact._engine.validator cimport REAL, check_parameter, reduced_shape
+from cyact._kernels.interface cimport FIRST_OUTPUT, ElementLoop, RowKernel
 from cyact._runtime.cyact_pool cimport thread_limit
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
-from cyact._engine.iterator cimport MAX_AXES
-from cyact._engine.validator cimport Domain, check_parameter, reduced_shape
-from cyact._engine.rows cimport run_rows, start_rows
-from cyact._engine.row_job cimport MASK, ROW_INPUTS, ROW_OUTPUTS
-from cyact._kernels.interface cimport FIRST_OUTPUT, MAX_ROW_PARAMETERS, RowKernel
 
 from cyact._engine.validator import DOMAINS
 
 cnp.import_array()
+
+cdef ElementLoop saturate = <ElementLoop>find_loop("saturate", DOUBLE)
+cdef dict RESULT_ROLES = {"full": FULL, "operand": FULL, "per_row": REDUCED, "row": SUMMED}
+
+
+cdef int declare(RowOperation* operation, spec) except -1:
+    # Inputs and results take the kernel's views in the order in which they are declared.
+    cdef Slot* slot = operation.slots
+    cdef int view = 0
+    operation.kernels[0] = <RowKernel>find_loop(spec.kernel, SINGLE)
+    operation.kernels[1] = <RowKernel>find_loop(spec.kernel, DOUBLE)
+    operation.values, operation.results = len(spec.values), len(spec.results)
+    if operation.values > MAX_VALUES:
+        raise ValueError(f"{spec.name} has more operands and parameters than a call can take")
+    for each in spec.operands:
+        role = (MASKING if each.holds == "mask"
+                else COLUMN if each.relation == "along_axis" else BROADCAST)
+        slot[0] = Slot(role, <int>MASK if role == MASKING else view, 0, REAL, each.required,
+                       each.holds in ("reals", "outputs"))
+        slot, view = slot + 1, view + (role != MASKING)
+    for k, each in enumerate(spec.parameters):
+        slot[0] = Slot(PER_ROW if each.per_row else NUMBER, ROW_INPUTS, k, DOMAINS[each.domain],
+                       True, False)
+        slot += 1
+    for view, each in enumerate(spec.results, FIRST_OUTPUT):
+        role = RESULT_ROLES[each.shape]
+        slot[0] = Slot(role, <int>ROW_OUTPUTS if role == REDUCED else view, 0, REAL, True, False)
+        slot += 1
+    return 0
 
 
 cdef cnp.ndarray one_per_row(
@@ -63,109 +100,148 @@ cpdef cnp.ndarray as_bools(where):
     raise (ValueError if integers else TypeError)(
         "where must hold bools, or the integers 0 and 1, with True or 1 for the entries that "
         f"count; got {'other values, of ' * integers}dtype {mask.dtype}. "
-        + ("If it is an additive mask, add it to the scores instead" if is_additive
+        + ("If it is an additive mask, pass it as bias=" if is_additive
            else "Pass `mask == value`, with the value that marks those entries")
     )
 
 
-cdef cnp.ndarray as_mask(where, cnp.ndarray x):
-    cdef cnp.ndarray mask = as_bools(where)
-    require_broadcast(mask, "where", x)
-    return mask
+cdef int refuse_shape(cnp.ndarray array, str name, Role role, Rows rows) except -1:
+    cdef Py_ssize_t[<int>MAX_AXES] lengths
+    shape = shape_tuple(shape_for(role, rows, lengths), lengths)
+    start = f"{name} has shape {shape_of(array)}"
+    if role == COLUMN:
+        raise ValueError(f"{start}, but needs the shape of x along axis, {shape}")
+    raise ValueError(f"{start}, which does not broadcast to {shape}" + (
+        ". It has one value for each row, so it needs length 1 along axis" * (role == PER_ROW)
+    ))
+
+
+cdef double smallest_parameter(cnp.ndarray values, bytes name, const Slot* slot) except? -1:
+    # Checks them all. Returns 1 if none is tiny, and 0 if one may be.
+    if not isnan(total_within(values, 1e-20, DBL_MAX)):
+        return 1
+    with np.errstate(invalid="ignore"):
+        for value in (values.min(), values.max()):
+            check_parameter(name, slot.domain, value, 0, DOUBLE)
+    return 0
+
+
+cdef cnp.ndarray converted_once(cnp.ndarray array, cnp.ndarray x, cnp.dtype dtype, bint finite):
+    # An array that many rows share, made ready for them all. `finite` keeps finite values so.
+    cdef double limit = FLT_MAX if finite and precision_of(dtype) == SINGLE else INFINITY
+    cdef bint narrows = limit < DBL_MAX and stored_format(array) == FLOAT64
+    cdef cnp.dtype working = working_dtype(precision_of(dtype))
+    if is_dense(array, working.type_num) or 4 * size_of(array) > size_of(x) and not narrows:
+        return array
+    cdef cnp.ndarray result = new_array(array.ndim, <Py_ssize_t*>array.shape, working)
+    run_on_arrays(Kernel(saturate, DOUBLE, 1, 2, &limit), (array, result), array)
+    return result
+
+
+cdef inline void attach_array(
+    RowJob* job, const Slot* slot, cnp.ndarray array, Rows rows
+) noexcept:
+    cdef ArrayView view
+    fill_view(&view, array)
+    attach_slot(job, slot, &view, rows)
 
 
 @cython.final
 cdef class Rowwise:
-    """An operation of the kind "rows", from its declaration.
+    """An operation of the kind "rows", from its declaration."""
 
-    It takes up to two parameters, and up to two inputs, of which the second broadcasts to the
-    first. Its one result has a value for each entry or each row.
-    """
+    cdef RowOperation operation
+    cdef tuple names, encoded_names
 
-    cdef RowKernel kernels[2]
-    cdef tuple names, parameter_names, encoded_names
-    cdef Domain domains[<int>MAX_ROW_PARAMETERS]
-    cdef bint reduces
+    def __init__(self, spec):
+        declare(&self.operation, spec)
+        self.names = tuple([each.name for each in spec.values])
+        self.encoded_names = tuple([name.encode() for name in self.names])
 
-    def __init__(self, operation):
-        self.kernels[0] = <RowKernel>find_loop(operation.kernel, SINGLE)
-        self.kernels[1] = <RowKernel>find_loop(operation.kernel, DOUBLE)
-        self.names, self.reduces = operation.required, operation.reduces_rows
-        self.parameter_names = tuple([parameter.name for parameter in operation.parameters])
-        self.encoded_names = tuple([name.encode() for name in self.parameter_names])
-        for k, parameter in enumerate(operation.parameters):
-            self.domains[k] = DOMAINS[parameter.domain]
-
-    def run(self, axis, where, out, bint keepdims, first, a=None, b=None, c=None, /):
-        """After the first input come the second, if any, and the parameters. Tuples are slower."""
-        cdef cnp.ndarray x = as_array(first, <str>self.names[0]), second = None
+    def run(self, axis, out, bint keepdims, first, a=None, b=None, c=None, d=None, /):
+        """The operands come in their order, and then the parameters. A tuple would be slower."""
+        cdef PyObject* given[<int>MAX_VALUES]
+        given[1], given[2] = <PyObject*>a, <PyObject*>b
+        given[3], given[4] = <PyObject*>c, <PyObject*>d
+        cdef const Slot* slots = self.operation.slots
+        cdef const Slot* results = slots + self.operation.values
+        cdef cnp.ndarray x = as_array(first, <str>self.names[0]), array
         cdef cnp.dtype dtype = float_dtype(x)
-        cdef Py_ssize_t k
-        if len(self.names) > 1:
-            second = as_array(a, <str>self.names[1])
-            require_broadcast(second, <str>self.names[1], x)
-            if second.descr is not x.descr:
-                dtype = promoted_dtype((first, a), [x, second])
-            a, b = b, c
+        cdef int k
+        if self.operation.values > 1 and slots[1].promotes:
+            array = as_array(a, <str>self.names[1])
+            if array.descr is not x.descr:
+                dtype = promoted_dtype((first, a), [x, array])
+            a, given[1] = array, <PyObject*>array
         cdef Precision precision = precision_of(dtype)
-        cdef unsigned long long axes = as_axes(axis, x.ndim)
+        cdef Rows rows = Rows(x.ndim, <Py_ssize_t*>x.shape, as_axes(axis, x.ndim), keepdims)
+        cdef cnp.ndarray result = (
+            result_array(out, x, dtype) if results.role == FULL
+            else one_per_row(x, rows.axes, keepdims, dtype, out)
+        )
+
         cdef RowJob job
-        start_rows(&job, self.kernels[<int>precision], precision)
-        for k in range(len(self.parameter_names)):
-            job.parameters[k] = as_real(b if k else a, <str>self.parameter_names[k])
-            check_parameter(<bytes>self.encoded_names[k], self.domains[k], job.parameters[k],
-                            job.parameters[max(k - 1, 0)], precision)
-        cdef cnp.ndarray mask = None if where is None else as_mask(where, x)
-        cdef cnp.ndarray result = (one_per_row(x, axes, keepdims, dtype, out) if self.reduces
-                                   else result_array(out, x, dtype))
+        cdef list kept = None  # Arrays made here. Most calls make none.
+        start_rows(&job, self.operation.kernels[<int>precision], precision)
+        cdef bint in_place = results.role == FULL  # It may be.
+        cdef cnp.ndarray source = x if out is None else copy_if_overlap(x, result, in_place)
+        attach_array(&job, slots, source, rows)
+        attach_array(&job, results, result, rows)
+        for k in range(1, self.operation.values):
+            value = <object>given[k]
+            if value is None and not slots[k].required or self.takes_number(&job, k, value):
+                continue
+            array = self.checked(&job, k, value, x, dtype, rows)
+            if out is not None:
+                array = copy_if_overlap(array, result, in_place and slots[k].promotes)
+            attach_array(&job, &slots[k], array, rows)
+            if array is not value:
+                kept = [array, kept]
+        if self.operation.results == 1:
+            run_on_rows(&job, x, rows.axes, NULL)
+            return returned(result, out)
+        sums = [new_sums(&job, &results[k], x, rows) for k in range(1, self.operation.results)]
+        run_on_rows(&job, x, rows.axes, NULL)
+        return tuple([returned(result, out)] + [returned(array, None) for array in sums])
 
-        x = x if out is None else copy_if_overlap(x, result, not self.reduces)
-        attach(&job.operands[0], x, x.ndim, precision, False)
-        if second is not None:
-            second = second if out is None else copy_if_overlap(second, result, not self.reduces)
-            attach(&job.operands[1], second, x.ndim, precision, False)
-        if mask is not None:
-            mask = mask if out is None else copy_if_overlap(mask, result, False)
-            attach(&job.operands[<int>MASK], mask, x.ndim, precision, False)
-        if self.reduces:
-            attach_per_row(&job.operands[<int>ROW_OUTPUTS], result, x, axes, precision, True)
-        else:
-            attach(&job.operands[<int>FIRST_OUTPUT], result, x.ndim, precision, True)
-        run_on_rows(&job, x, axes, NULL)
-        return returned(result, out)
+    cdef inline bint takes_number(self, RowJob* job, int k, value) except -1:
+        cdef const Slot* slot = &self.operation.slots[k]
+        if slot.role != NUMBER and not (slot.role == PER_ROW and is_scalar(value)):
+            return False
+        job.parameters[slot.parameter] = as_real(value, <str>self.names[k])
+        check_parameter(<bytes>self.encoded_names[k], slot.domain, job.parameters[slot.parameter],
+                        job.parameters[max(slot.parameter - 1, 0)], job.precision)
+        return True
+
+    cdef inline cnp.ndarray checked(
+        self, RowJob* job, int k, value, cnp.ndarray x, cnp.dtype dtype, Rows rows
+    ):
+        cdef const Slot* slot = &self.operation.slots[k]
+        cdef cnp.ndarray array = (as_bools(value) if slot.role == MASKING
+                                  else as_array(value, <str>self.names[k]))
+        cdef ArrayView view
+        fill_view(&view, array)
+        if not fits(slot.role, &view, rows):
+            refuse_shape(array, self.names[k], slot.role, rows)
+        if slot.role == PER_ROW:
+            job.parameters[slot.parameter] = smallest_parameter(array, self.encoded_names[k], slot)
+        elif not slot.promotes and slot.role != MASKING:
+            return converted_once(array, x, dtype, slot.role == BROADCAST)
+        return array
 
 
-cdef RowKernel[2] prelu_kernels = [
-    <RowKernel>find_loop("prelu_backward", SINGLE), <RowKernel>find_loop("prelu_backward", DOUBLE)
-]
+cdef inline bint is_scalar(value) except -1:
+    # Whether a parameter that may have a value for each row has just one.
+    if type(value) is float or type(value) is int:
+        return True
+    return not getattr(value, "ndim", isinstance(value, (list, tuple)))
 
 
-def prelu_gradients(x, grad, cnp.ndarray alpha):
-    """The gradients for x, and for an alpha that broadcasts to it."""
-    cdef list arrays = [as_array(x, "x"), as_array(grad, "grad")]
-    cdef cnp.ndarray full = arrays[0]
-    require_broadcast(arrays[1], "grad", full)
-    require_broadcast(alpha, "alpha", full)
-    cdef cnp.dtype dtype = promoted_dtype((x, grad), arrays)
-    cdef Precision precision = precision_of(dtype)
-    cdef cnp.ndarray for_x = result_array(None, full, dtype)
-    cdef cnp.ndarray for_alpha = result_array(None, alpha, working_dtype(precision))
-    cdef unsigned long long shared = 0  # The axes along which entries share a slope.
-    cdef int ndim = full.ndim, extra = ndim - alpha.ndim, axis
-    cdef RowJob job
-    for axis in range(ndim):
-        shared |= <unsigned long long>(axis < extra or alpha.shape[axis - extra] == 1) << axis
-    # Many long rows with a slope for each entry are read in order, and summed across.
-    cdef bint across = (ndim and shared == (1ULL << (ndim - 1)) - 1 and full.shape[ndim - 1] >= 256
-                        and size_of(full) >= 16 * size_of(alpha)
-                        and cnp.PyArray_IS_C_CONTIGUOUS(full))
-    start_rows(&job, prelu_kernels[<int>precision], precision)
-    attach(&job.operands[0], full, ndim, precision, False)
-    attach(&job.operands[1], arrays[1], ndim, precision, False)
-    attach(&job.operands[2 if across else <int>ROW_INPUTS], alpha, ndim, precision, False)
-    attach(&job.operands[<int>FIRST_OUTPUT], for_x, ndim, precision, True)
-    attach(&job.operands[FIRST_OUTPUT + 1 if across else <int>ROW_OUTPUTS], for_alpha, ndim,
-           precision, True)
-    job.summed_across = across << (FIRST_OUTPUT + 1)
-    run_on_rows(&job, full, 1ULL << (ndim - 1) if across else shared, NULL)
-    return returned(for_x, None), for_alpha
+cdef inline cnp.ndarray new_sums(RowJob* job, const Slot* slot, cnp.ndarray x, Rows rows):
+    cdef Py_ssize_t[<int>MAX_AXES] shape
+    cdef cnp.ndarray sums = new_array(shape_for(SUMMED, rows, shape), shape,
+                                      working_dtype(job.precision))
+    if not size_of(x):
+        sums.fill(0)
+    attach_array(job, slot, sums, rows)
+    return sums

@@ -1,11 +1,10 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
 # What the routes of an element-wise call share: a loop on one block, and the sum over the blocks.
 
-from libc.stdlib cimport free, malloc
-
 from cyact._engine.iterator cimport neumaier_sum
 from cyact._kernels.interface cimport ElementLoop
 from cyact._runtime.isa cimport Precision
+from cyact._runtime.memory cimport free_scratch, new_scratch
 
 
 cdef struct Kernel:  # An element loop, ready to call.
@@ -33,16 +32,12 @@ cdef inline double apply(
 
 cdef inline double* new_totals(Py_ssize_t blocks, double* sole) except NULL nogil:
     # A place for each block's sum, so that the order of adding never depends on the threads.
-    cdef double* totals = sole if blocks == 1 else <double*>malloc(blocks * sizeof(double))
-    if not totals:
-        with gil:
-            raise MemoryError()
-    return totals
+    return sole if blocks == 1 else <double*>new_scratch(blocks * sizeof(double))
 
 
 cdef inline double sum_and_free(double* totals, Py_ssize_t blocks) noexcept nogil:
     if blocks == 1:
         return totals[0]
     cdef double total = neumaier_sum(totals, blocks, 1)
-    free(totals)
+    free_scratch(totals)
     return total

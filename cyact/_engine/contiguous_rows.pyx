@@ -2,16 +2,15 @@
 
 from cython cimport floating, view
 from libc.stdint cimport int64_t
-from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from cyact._engine.iterator cimport ceil_divide, copy_view, neumaier_sum
 from cyact._engine.passes cimport (
-    new_tile, place_kept, run_passes, sum_of_outputs, use_ones, whole_strips,
+    default_column, new_tile, place_kept, run_passes, sum_of_outputs, use_ones, whole_strips,
 )
-from cyact._engine.row_job cimport ROW_INDICES, ROW_OUTPUTS
+from cyact._engine.row_job cimport ROW_INDICES, ROW_INPUTS, ROW_OUTPUTS
 from cyact._engine.row_plan cimport (
-    FEW_ROWS_BYTES, RING_BYTES, are_short, pipeline_rows, plan_pipeline,
+    FEW_ROWS_BYTES, RING_BYTES, are_short, pipeline_rows, plan_lag,
 )
 from cyact._kernels.interface cimport (
     FIELDS, FIRST_OUTPUT, KEPT, MAX_LANES, ROW_INPUT, ROW_OUTPUT, Tile, View2D,
@@ -19,6 +18,7 @@ from cyact._kernels.interface cimport (
 from cyact._runtime.cyact_pool cimport Queue, next_task, share_work
 from cyact._runtime.float_mode cimport enter_mode, leave_mode
 from cyact._runtime.isa cimport SINGLE, item_bytes
+from cyact._runtime.memory cimport free_scratch, new_scratch
 
 cdef enum:
     FIELD_BYTES = 2240  # Its multiples land in different sets of the cache.
@@ -31,7 +31,7 @@ cdef double[::view.indirect, :, ::1] NO_DOUBLES
 
 cdef struct MatrixJob:
     const RowJob* rows
-    char* matrices[<int>KEPT]  # The views that have no array repeat the first.
+    char* matrices[<int>KEPT]  # The views that have no matrix repeat the first.
     Py_ssize_t shape[2]
     char* memory  # For each worker.
     double* totals  # One for each block, or NULL.
@@ -41,11 +41,12 @@ cdef inline MatrixJob new_job(RowJob* job, Py_ssize_t rows, Py_ssize_t entries) 
     cdef MatrixJob result
     cdef int k
     job.plan.horizontal, job.plan.pieces, job.plan.lag, job.plan.has_ring = True, 1, 0, False
-    job.plan.looks_ahead = False
+    job.plan.looks_ahead = job.plan.passes_mask = False
     result.rows, result.shape[0], result.shape[1] = job, rows, entries
     result.memory, result.totals = NULL, NULL
+    cdef unsigned own = job.present & ~(job.description.columns | job.summed_across)
     for k in range(<int>KEPT):
-        result.matrices[k] = job.operands[k if job.present >> k & 1 else 0].data
+        result.matrices[k] = job.operands[k if own >> k & 1 else 0].data
     return result
 
 
@@ -54,6 +55,8 @@ cdef inline void transpose_inputs(const RowJob* job, Tile* tile, char* buffers) 
     cdef Py_ssize_t size = item_bytes(job.precision), line = whole_strips(tile.rows) * size
     cdef int k
     for k in range(<int>KEPT):
+        if job.description.columns >> k & 1:
+            continue
         if k == FIRST_OUTPUT or not job.present >> k & 1:
             tile.views[k] = tile.views[0]
             continue
@@ -72,18 +75,29 @@ cdef double run_block(
     cdef char* state = <char*>((<size_t>memory + 63) // 64 * 64)
     cdef char* spare = state + <int>FIELDS * field_bytes
     cdef char* outputs = job.operands[<int>ROW_OUTPUTS].data
+    cdef const char* inputs = job.operands[<int>ROW_INPUTS].data
+    cdef unsigned one_row = job.description.columns | job.summed_across
     cdef Tile tile
     cdef int k
     new_tile(job, &tile, entries)
     tile.rows = rows
     for k in range(<int>KEPT):
         tile.views[k] = tile.upcoming[k] = View2D(matrices[k], entries * size, size)
+    for k in range(<int>KEPT if one_row else 0):
+        if one_row >> k & 1:
+            tile.views[k] = (View2D(job.operands[k].data, 0, size) if job.present >> k & 1
+                             else default_column(job, k))
+        if job.summed_across >> k & 1:  # There is just this block.
+            memset(tile.views[k].data, 0, entries * size)
     if not tile.horizontal:
         transpose_inputs(job, &tile, spare)
     place_kept(job, &tile, spare)
     if job.operands[<int>ROW_INDICES].data:
         tile.indices = <int64_t*>job.operands[<int>ROW_INDICES].data + first_row
-    use_ones(job, state + <int>ROW_INPUT * field_bytes, rows)
+    if inputs:
+        memcpy(state + <int>ROW_INPUT * field_bytes, inputs + first_row * size, rows * size)
+    else:
+        use_ones(job, state + <int>ROW_INPUT * field_bytes, rows)
     run_passes(job, state, &tile)
     for k in range(<int>FIRST_OUTPUT, 0 if tile.horizontal else <int>KEPT):
         if job.present >> k & 1:  # `upcoming` is still the array.
@@ -155,16 +169,14 @@ cdef int run_matrices(
     job.plan.capacity = FIELD_BYTES // item_bytes(job.precision)
     job.plan.block_rows = min(pipeline_rows(rows, entries, threads == 1 and not total),
                               job.plan.capacity - MAX_LANES)
-    plan_pipeline(job, entries)
+    plan_lag(job, entries)
     cdef Py_ssize_t blocks = ceil_divide(rows, job.plan.block_rows)
     threads = <int>min(threads, blocks)
-    matrices.memory = <char*>malloc(threads * WORKER_BYTES + blocks * sizeof(double))
-    if not matrices.memory:
-        raise MemoryError()
+    matrices.memory = <char*>new_scratch(threads * WORKER_BYTES + blocks * sizeof(double))
     if total:
         matrices.totals = <double*>(matrices.memory + threads * WORKER_BYTES)
     share_work(take_blocks, &matrices, blocks, threads, rows * entries)
     if total:
         total[0] = neumaier_sum(matrices.totals, blocks, 1)
-    free(matrices.memory)
+    free_scratch(matrices.memory)
     return 0

@@ -130,6 +130,15 @@ cdef inline bint is_packed(const IterSpace* space, const Operand* operands, int 
     return operands[k].plain and space.strides[0][k] == operands[k].itemsize
 
 
+cdef inline bint is_flat(const IterSpace* space, const Operand* operands, int k) noexcept nogil:
+    # Whether it is one run in the working precision, though others keep the axes from merging.
+    cdef int axis
+    for axis in range(1, space.ndim):
+        if space.strides[axis][k] != space.strides[axis - 1][k] * space.shape[axis - 1]:
+            return False
+    return is_packed(space, operands, k) and not operands[k].convert
+
+
 cdef inline bint keeps_subnormals(const Operand* operands, int count) noexcept nogil:
     # bfloat16's subnormals are float32's, and it has too few digits to spare them.
     cdef int k

@@ -4,6 +4,9 @@ from libc.math cimport fabs, isfinite
 
 from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop
 
+cdef enum:
+    MAX_CELL = 32  # Items. Inner axes with no more in all are too short to be a copy's rows.
+
 copy_view = <Copy>find_loop("copy", SINGLE)
 # By direction, precision and format. A half precision has none: it takes only its own format.
 cdef Convert[2][4][<int>FORMATS] converters
@@ -122,18 +125,26 @@ cdef void move_line(
     Py_ssize_t count, char* buffer,
 ) noexcept nogil:
     # Items start to start + count of the space. Whole runs go together, as they may be short.
-    cdef Py_ssize_t size = operands[k].itemsize, end = start + count, rows, columns
+    cdef Py_ssize_t size = operands[k].itemsize, end = start + count, rows, columns, taken, j
     cdef View2D stored = View2D(NULL, 0, space.strides[0][k]), packed = View2D(buffer, 0, size)
+    cdef Py_ssize_t cell = space.shape[0]  # The items of the first `depth` axes.
+    cdef int depth = 1
+    while depth < space.ndim - 1 and cell * space.shape[depth] <= MAX_CELL:
+        cell, depth = cell * space.shape[depth], depth + 1
     while start < end:
-        stored.data = origin + offset(space, k, start)
         rows, columns = 1, min(run_left(space, start), end - start)
-        if columns == space.shape[0] and space.ndim > 1:
-            stored.row_stride = space.strides[1][k]
-            rows = min((end - start) // columns, space.shape[1] - start // columns % space.shape[1])
-        packed.row_stride = columns * size
-        move_view(&operands[k], &stored, &packed, rows, columns)
-        start += rows * columns
-        packed.data += rows * columns * size
+        taken = columns
+        if space.ndim > 1 and start % cell == 0 and end - start >= cell:
+            stored.row_stride, taken = space.strides[depth][k], cell
+            rows = min((end - start) // cell,
+                       space.shape[depth] - start // cell % space.shape[depth])
+        packed.row_stride = taken * size
+        j = 0
+        while j < taken:  # One run of each cell.
+            stored.data, packed.data = origin + offset(space, k, start + j), buffer + j * size
+            move_view(&operands[k], &stored, &packed, rows, columns)
+            j += columns
+        start, buffer = start + rows * taken, buffer + rows * taken * size
 
 
 cdef void stage_line(

@@ -1,7 +1,7 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
 # What the routes of a row call share: running a kernel's passes over a tile of whole rows.
 
-from cyact._engine.row_job cimport RowJob
+from cyact._engine.row_job cimport MASK, ROW_INPUTS, RowJob
 from cyact._kernels.interface cimport (
     ALL_PASSES, FINALIZE, FIRST_OUTPUT, KEPT, MAX_LANES, PIPELINE, SWEEP, Tile, View2D,
 )
@@ -12,9 +12,21 @@ cdef inline Py_ssize_t whole_strips(Py_ssize_t rows) noexcept nogil:
     return (rows + MAX_LANES - 1) & -MAX_LANES
 
 
+cdef inline int count_bits(unsigned bits) noexcept nogil:
+    cdef int count = 0
+    while bits:
+        bits, count = bits & bits - 1, count + 1
+    return count
+
+
 cdef inline void new_tile(const RowJob* job, Tile* tile, Py_ssize_t entries) noexcept nogil:
     # All but its rows and views.
     tile.parameters, tile.table, tile.indices = <double*>job.parameters, job.table, NULL
+    tile.kernel, tile.repeats = <void*>job.kernel, False
+    tile.mask = View2D(NULL, 0, 0)
+    if job.plan.passes_mask:
+        tile.mask.data = job.operands[<int>MASK].data
+    tile.has_row_inputs = job.operands[<int>ROW_INPUTS].data != NULL
     tile.present, tile.horizontal = job.present, job.plan.horizontal
     tile.whole, tile.looks_ahead = job.plan.pieces == 1, job.plan.looks_ahead
     tile.capacity, tile.band, tile.lag = job.plan.capacity, job.plan.band, job.plan.lag
@@ -32,6 +44,10 @@ cdef inline void place_kept(const RowJob* job, Tile* tile, char* ring) noexcept 
     tile.views[<int>KEPT] = tile.views[<int>FIRST_OUTPUT]
     if tile.has_ring:
         tile.views[<int>KEPT] = View2D(ring + room - tile.entries * size, room, size)
+
+
+cdef inline View2D default_column(const RowJob* job, int view) noexcept nogil:
+    return View2D(job.defaults + 8 * MAX_LANES * (job.description.absent[view] != 0), 0, 0)
 
 
 cdef inline void use_ones(const RowJob* job, char* inputs, Py_ssize_t rows) noexcept nogil:
@@ -59,19 +75,20 @@ cdef inline void run_pass(
         job.kernel(state, tile, (SWEEP | FINALIZE) << 2 * number)
 
 
-cdef inline void run_passes(const RowJob* job, char* state, Tile* tile) noexcept nogil:
-    # With a lag, they are a software pipeline, which is filled and drained a pass at a time. A
-    # kernel that has none takes batches of as many rows.
+cdef inline void run_batches(const RowJob* job, char* state, Tile* tile) noexcept nogil:
+    cdef Py_ssize_t rows = tile.rows
+    while tile.first_row < rows:
+        tile.rows = min(tile.first_row + tile.lag, rows)
+        job.kernel(state, tile, ALL_PASSES)
+        tile.first_row = tile.rows
+
+
+cdef inline void run_pipeline(const RowJob* job, char* state, Tile* tile) noexcept nogil:
+    # It is filled and drained a pass at a time.
     cdef Py_ssize_t rows = tile.rows, lag = tile.lag, front = 0
     cdef Py_ssize_t depth = (job.description.passes - 1) * lag
     cdef int k
-    if not tile.lag:
-        job.kernel(state, tile, ALL_PASSES)
-        return
-    while front < rows and not job.description.pipelines:
-        tile.first_row, tile.rows, front = front, min(front + lag, rows), front + lag
-        job.kernel(state, tile, ALL_PASSES)
-    while front < rows + depth and job.description.pipelines:
+    while front < rows + depth:
         if front == depth < rows:
             tile.first_row, tile.rows, front = depth, rows, rows
             job.kernel(state, tile, PIPELINE)
@@ -79,4 +96,14 @@ cdef inline void run_passes(const RowJob* job, char* state, Tile* tile) noexcept
             run_pass(job, state, tile, k, max(front - k * lag, 0),
                      min(front - k * lag + lag, rows))
         front += lag
-    tile.first_row, tile.rows = 0, rows
+    tile.rows = rows
+
+
+cdef inline void run_passes(const RowJob* job, char* state, Tile* tile) noexcept nogil:
+    if not tile.lag:
+        job.kernel(state, tile, ALL_PASSES)
+    elif job.description.pipelines:
+        run_pipeline(job, state, tile)
+    else:
+        run_batches(job, state, tile)
+    tile.first_row = 0

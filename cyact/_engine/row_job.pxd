@@ -18,6 +18,7 @@ cdef struct RowPlan:
     bint interleaved  # Neighbours in memory belong to different rows.
     bint looks_ahead
     bint streaming
+    bint passes_mask  # To the kernel. The mask's bit in `present` is then cleared.
     unsigned ready  # A bit for each operand whose array the kernel can use where it is.
     Py_ssize_t run
     Py_ssize_t run_body  # The rest of a run is a block of its own.
@@ -44,11 +45,13 @@ cdef struct RowJob:
     const double* table
     # The engine fills in the rest.
     unsigned present  # A bit for each operand up to MASK that has an array.
+    unsigned large  # A bit for each view whose array is not broadcast along the first axis.
     IterSpace rows
     IterSpace entries
     Description description
     RowPlan plan
     ElementLoop add_up
+    char* defaults  # For columns that have no array: a vector of zeros, and then one of ones.
     bint flush
     int threads_per_block
     char* workspaces

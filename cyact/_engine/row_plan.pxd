@@ -1,8 +1,10 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
 # How rows are cut into blocks, and those into pieces. No result depends on the number of threads.
 
-from cyact._engine.iterator cimport IterSpace, ceil_divide, distance, is_packed, offset, task_size
-from cyact._engine.passes cimport whole_strips
+from cyact._engine.iterator cimport (
+    BOOL, IterSpace, ceil_divide, distance, is_packed, offset, task_size,
+)
+from cyact._engine.passes cimport count_bits, whole_strips
 from cyact._engine.row_job cimport MASK, RowJob, RowPlan
 from cyact._engine.tiles cimport buffer_bytes, buffers_before
 from cyact._kernels.interface cimport FIRST_OUTPUT, KEPT, MAX_LANES, Effects
@@ -14,7 +16,7 @@ cdef enum:
     TILE_BYTES = 14336  # What a block in buffers aims for, to stay in the first cache.
     LAG_BYTES = 8192  # Likewise, the rows between two passes of a pipeline.
     BATCH_BYTES = 12288  # Likewise, the rows that a kernel with no pipeline takes at a time.
-    RING_BYTES = LAG_BYTES + MAX_LANES * MAX_LANES * 8  # Those, each padded to whole strips.
+    RING_BYTES = LAG_BYTES + MAX_LANES * MAX_LANES * 8  # A lag's rows, padded to whole strips.
     FEW_ROWS_BYTES = 832  # For each field.
     DISTANT_BYTES = 10 << 20  # Below this, prefetching only takes time.
     SHORT_ROW = 48  # Entries, at most.
@@ -25,7 +27,7 @@ cdef enum:
     MAX_ROWS = 1024  # In a block...
     MAX_INTERLEAVED_ROWS = 256
     MAX_TALL_ROWS = 1280  # ...or in one of interleaved rows that no cache holds, with no buffers...
-    MAX_SUMMED_ROWS = 8  # ...or in one that is summed across, as those sums are not compensated.
+    MAX_SUMMED_ROWS = 32  # ...or in one that is summed across, as those sums are not compensated.
     MAX_PIECE = 65536  # Entries. The pieces' sums are merged in double precision.
     MAX_BUFFERED_PIECE = 16384
     MAX_VERTICAL_PIECE = 1024
@@ -33,24 +35,27 @@ cdef enum:
     TALL_PIECE = 256  # The fewest entries in a piece of them.
     LONG_ROW = 4096  # Long enough to stream.
     MAX_SUMMING_TASKS = 32
-    MIN_SUMMED_BLOCKS = 4  # In a task, whose sums take as long as a block to clear and to merge.
+    MIN_SUMMED_ROWS = 64  # In a task, whose sums take as long as eight to clear and to merge.
     COLUMN_SUM_BYTES = 1 << 20  # The most that those tasks' sums take, beyond one task's.
 
 
 cdef inline bint are_short(const RowJob* job, Py_ssize_t rows, Py_ssize_t entries) noexcept nogil:
     # Whether to transpose them, which costs less than folding their lanes.
-    return rows >= 8 and 0 < entries <= (SHORT_LIGHT_ROW if job.description.is_light else SHORT_ROW)
+    return rows >= 8 and not job.summed_across and 0 < entries <= (
+        SHORT_LIGHT_ROW if job.description.is_light else SHORT_ROW
+    )
 
 
 cdef inline bint is_distant(const RowJob* job, int views, Py_ssize_t elements) noexcept nogil:
     # Whether the arrays of the first so many views are likely to come from memory.
-    cdef int arrays = buffers_before(job.present, views) - 1
+    cdef int arrays = count_bits(job.large & (1 << views) - 1)
     return arrays * elements * item_bytes(job.precision) >= DISTANT_BYTES
 
 
-cdef inline bint fits_pipeline(
+cdef inline bint may_lag(
     const RowJob* job, Py_ssize_t rows, Py_ssize_t entries
 ) noexcept nogil:
+    # Whether to take the passes close behind each other: in a pipeline, or in batches of rows.
     # From memory, tiles that prefetch the next are faster.
     if is_distant(job, FIRST_OUTPUT, rows * entries):
         return False
@@ -68,7 +73,7 @@ cdef inline Py_ssize_t pipeline_rows(
     return rows if alone else max(min(max(rows * entries // 8, 16384), 131072) // entries, 1)
 
 
-cdef inline void plan_pipeline(RowJob* job, Py_ssize_t entries) noexcept nogil:
+cdef inline void plan_lag(RowJob* job, Py_ssize_t entries) noexcept nogil:
     cdef Py_ssize_t size = entries * item_bytes(job.precision)
     job.plan.lag = min(max(LAG_BYTES // size, 1), MAX_LANES)
     if not (job.description.pipelines or job.description.effects[1].writes >> KEPT):
@@ -80,6 +85,8 @@ cdef inline void plan_pipeline(RowJob* job, Py_ssize_t entries) noexcept nogil:
 cdef inline bint are_few(const RowJob* job, Py_ssize_t rows, Py_ssize_t entries) noexcept nogil:
     # Whether they fit on the stack: their state, and if they are short their transposes.
     cdef Py_ssize_t line = whole_strips(rows) * item_bytes(job.precision)
+    if job.summed_across and rows > MAX_SUMMED_ROWS:
+        return False
     return 0 < rows * entries < MIN_PIPELINE and line + 8 * MAX_LANES <= FEW_ROWS_BYTES and (
         not are_short(job, rows, entries)
         or line * entries * buffers_before(job.present, KEPT) <= RING_BYTES
@@ -89,9 +96,9 @@ cdef inline bint are_few(const RowJob* job, Py_ssize_t rows, Py_ssize_t entries)
 cdef inline bint suits_matrices(
     const RowJob* job, Py_ssize_t rows, Py_ssize_t entries
 ) noexcept nogil:
-    # Whether contiguous rows need none of transposing, pieces and streaming.
-    return (rows and entries and not are_short(job, rows, entries)
-            and fits_pipeline(job, rows, entries))
+    # Whether contiguous rows need none of transposing, pieces, streaming and sums across them.
+    return (rows and entries and not (job.summed_across or are_short(job, rows, entries))
+            and may_lag(job, rows, entries))
 
 
 cdef inline void find_ready(RowJob* job) noexcept nogil:
@@ -99,9 +106,21 @@ cdef inline void find_ready(RowJob* job) noexcept nogil:
     cdef const IterSpace* lanes = &job.entries if plan.horizontal else &job.rows
     cdef int k
     plan.ready = 0
-    for k in range(MASK + 1 if job.entries.ndim == 1 and plan.run == job.rows.shape[0] else 0):
-        if (job.present & ~job.summed_across) >> k & 1 and not job.operands[k].convert:
+    for k in range(MASK + 1 if job.entries.ndim == 1 else 0):
+        if not (job.present & ~job.summed_across) >> k & 1 or job.operands[k].convert:
+            continue
+        if job.description.columns >> k & 1:
+            plan.ready |= is_packed(&job.entries, job.operands, k) << k
+        elif plan.run == job.rows.shape[0]:
             plan.ready |= is_packed(lanes, job.operands, k) << k
+
+
+cdef inline bint may_pass_mask(const RowJob* job) noexcept nogil:
+    # No piece of a row may be shorter than a vector.
+    return (job.present >> MASK and job.description.takes_mask and job.plan.horizontal
+            and job.operands[<int>MASK].format == BOOL and job.entries.ndim == 1
+            and is_packed(&job.entries, job.operands, MASK)
+            and (job.entries.size - 1) % MAX_BUFFERED_PIECE >= MAX_LANES - 1)
 
 
 cdef inline void plan_interleaved(RowJob* job, bint unbuffered) noexcept nogil:
@@ -125,12 +144,14 @@ cdef inline void plan_consecutive(RowJob* job, bint unbuffered, bint alone) noex
     plan.piece_entries = MAX_PIECE if unbuffered else MAX_BUFFERED_PIECE
     if not plan.horizontal:
         rows = max(rows // MAX_LANES, 1) * MAX_LANES
-    elif job.summed_across and entries <= plan.piece_entries:
-        rows = MAX_SUMMED_ROWS if unbuffered else min(4 * rows, <Py_ssize_t>MAX_SUMMED_ROWS)
-    elif (unbuffered and not plan.streaming and fits_pipeline(job, job.rows.size, entries)
+    elif (unbuffered and not plan.streaming and may_lag(job, job.rows.size, entries)
           and entries * plan.run >= MIN_PIPELINE):
         rows = pipeline_rows(job.rows.size, entries, alone)
-        plan_pipeline(job, entries)
+        plan_lag(job, entries)
+    elif job.summed_across and entries <= plan.piece_entries:
+        rows = max(4 * rows, 8 * unbuffered)
+    if job.summed_across:
+        rows = MAX_SUMMED_ROWS if plan.lag else min(rows, <Py_ssize_t>MAX_SUMMED_ROWS)
     plan.block_rows = min(plan.run, rows, <Py_ssize_t>MAX_ROWS)
     plan.run_body, plan.blocks_per_run = plan.run, ceil_divide(plan.run, plan.block_rows)
 
@@ -139,18 +160,22 @@ cdef inline bint may_stream(const RowJob* job) noexcept nogil:
     # Only long rows, whose one output is written by a pass of its own, and not over an input.
     cdef const Effects* last = &job.description.effects[job.description.passes - 1]
     cdef char* result = job.operands[<int>FIRST_OUTPUT].data
-    cdef Py_ssize_t size = job.entries.size * item_bytes(job.precision), arrays = 1
+    cdef Py_ssize_t size = job.entries.size * item_bytes(job.precision)
     cdef int k
     if not (job.plan.horizontal and job.entries.size >= LONG_ROW and last.may_stream):
         return False
     for k in range(<int>FIRST_OUTPUT):
         if job.operands[k].data == result:
             return False
-        arrays += job.operands[k].data != NULL
     return is_worth_streaming(
-        job.rows.size * size * arrays,
+        job.rows.size * size * count_bits(job.large),
         result + offset(&job.rows, FIRST_OUTPUT, job.rows.size // 2) + size // 2,
     )
+
+
+cdef inline Py_ssize_t summing_tasks(const RowJob* job) noexcept nogil:
+    cdef Py_ssize_t size = 2 * item_bytes(job.precision) * job.entries.size
+    return min(COLUMN_SUM_BYTES // size + 1, <Py_ssize_t>MAX_SUMMING_TASKS)
 
 
 cdef inline void plan_rows(RowJob* job, bint alone) noexcept nogil:
@@ -159,10 +184,12 @@ cdef inline void plan_rows(RowJob* job, bint alone) noexcept nogil:
     plan.interleaved = line >= 8 and entries > 0 and not job.summed_across and (
         distance(job.rows.strides[0][0]) < distance(job.entries.strides[0][0])
     )
-    plan.horizontal = job.summed_across or not (plan.interleaved or are_short(job, rows, entries))
+    plan.horizontal = not (plan.interleaved or are_short(job, rows, entries))
     plan.run = line if plan.horizontal or plan.interleaved and line >= 64 else rows
+    plan.passes_mask = may_pass_mask(job)
+    job.present &= ~(plan.passes_mask << MASK)
     find_ready(job)
-    cdef bint unbuffered = plan.ready == job.present and not job.present >> MASK
+    cdef bint unbuffered = plan.ready | job.summed_across == job.present and not job.present >> MASK
     plan.band, plan.lag, plan.has_ring = MAX_VERTICAL_PIECE, 0, False
     plan.looks_ahead = is_distant(job, KEPT, rows * entries)
     plan.streaming = unbuffered and may_stream(job)
@@ -177,13 +204,11 @@ cdef inline void plan_rows(RowJob* job, bint alone) noexcept nogil:
         plan.blocks_per_task = max(task_size(rows * (entries + 4))
                                    // (plan.block_rows * (entries + 4)), 1)
     if job.summed_across:
-        plan.blocks_per_task = max(plan.blocks_per_task, MIN_SUMMED_BLOCKS, ceil_divide(
-            plan.blocks, min(COLUMN_SUM_BYTES // (2 * item_bytes(job.precision) * entries) + 1,
-                             MAX_SUMMING_TASKS)
-        ))
+        plan.blocks_per_task = max(plan.blocks_per_task, MIN_SUMMED_ROWS // plan.block_rows,
+                                   ceil_divide(plan.blocks, summing_tasks(job)))
     # An odd number of strips keeps the fields out of each other's sets of the cache.
     plan.capacity = whole_strips(plan.block_rows + MAX_LANES - 1) | MAX_LANES
-    plan.buffer_bytes = 0 if unbuffered and plan.horizontal else buffer_bytes(
-        job, MAX_LANES if unbuffered and plan.interleaved else plan.block_rows,
-        min(entries, plan.piece_entries),
-    )
+    cdef Py_ssize_t buffered_rows = plan.block_rows
+    if unbuffered and (plan.horizontal or plan.interleaved):
+        buffered_rows = job.summed_across != 0 if plan.horizontal else MAX_LANES
+    plan.buffer_bytes = buffer_bytes(job, buffered_rows, min(entries, plan.piece_entries))

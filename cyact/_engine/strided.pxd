@@ -17,3 +17,7 @@ cdef bint merges_into_one_run(
     StridedJob* job, const Kernel* kernel, const ArrayView* arrays, const ArrayView* full
 ) noexcept nogil
 cdef double run_strided(StridedJob* job, ElementLoop wide_loop, int threads) except? -1 nogil
+cdef double iterate(
+    const Kernel* kernel, ElementLoop wide_loop, const IterSpace* space, const Operand* operands,
+    Py_ssize_t first, Py_ssize_t end,
+) noexcept nogil

@@ -1,8 +1,9 @@
 """Runs an element loop over arrays of any type and layout, through the iterator."""
 
 from cyact._engine.blocks cimport apply, new_totals, sum_and_free
+from cyact._engine.cycles cimport Cycle, find_cycle, run_cycle
 from cyact._engine.iterator cimport (
-    arrange, broadcast_operand, ceil_divide, describe, is_packed, keeps_subnormals, locate,
+    arrange, broadcast_operand, ceil_divide, describe, is_flat, is_packed, keeps_subnormals, locate,
     stage_line, task_size,
 )
 from cyact._runtime.cyact_pool cimport Queue, next_task, share_work
@@ -12,6 +13,7 @@ from cyact._runtime.isa cimport DOUBLE
 cdef enum:
     BUFFER_BYTES = 4096  # A call's buffers fit in the first cache together.
     LONG_RUN = 128  # From this length, it pays to stop at the end of each run and not copy it.
+    LONG_READY_RUN = 8  # The same, if no array needs a buffer anyway.
 
 
 cdef bint is_constant(const IterSpace* space, int k) noexcept nogil:
@@ -34,6 +36,33 @@ cdef inline unsigned unready_operands(
     return unready
 
 
+cdef double walk_runs(
+    const Kernel* kernel, const IterSpace* space, const Operand* operands, Py_ssize_t start,
+    Py_ssize_t end,
+) noexcept nogil:
+    # For arrays that can be used where they lie. Along the second axis it needs no division.
+    cdef char* arrays[<int>MAX_ARRAYS]
+    cdef Py_ssize_t[<int>MAX_ARRAYS] offsets
+    cdef Py_ssize_t length = space.shape[0], count, runs
+    cdef double total = 0
+    cdef int k
+    while start < end:
+        count, runs = min(locate(space, kernel.arrays, start, &offsets[0]), end - start), 1
+        if count == length and space.ndim > 1:
+            runs = min((end - start) // length, space.shape[1] - start // length % space.shape[1])
+        for k in range(kernel.arrays):
+            arrays[k] = operands[k].data + offsets[k] if operands[k].data else NULL
+        start += runs * count
+        while True:
+            total += apply(kernel, <void**>arrays, count, False)
+            runs -= 1
+            if not runs:
+                break
+            for k in range(kernel.arrays):
+                arrays[k] += space.strides[1][k]
+    return total
+
+
 cdef double iterate(
     const Kernel* kernel, ElementLoop wide_loop, const IterSpace* space, const Operand* operands,
     Py_ssize_t first, Py_ssize_t end,
@@ -47,15 +76,18 @@ cdef double iterate(
     cdef unsigned unready = unready_operands(space, operands, kernel.arrays), staged
     cdef Py_ssize_t capacity = BUFFER_BYTES // (8 if kernel.precision == DOUBLE else 4)
     cdef bint long_runs = space.shape[0] >= LONG_RUN, watched
-    cdef Py_ssize_t chunk = end - first if long_runs and not unready else capacity
     cdef Py_ssize_t start = first, count, run
     cdef double total = 0
     cdef int k
+    if not unready and (space.ndim == 1 or space.shape[0] >= LONG_READY_RUN):
+        return walk_runs(kernel, space, operands, first, end)
     while start < end:
         run = locate(space, kernel.arrays, start, &offsets[0])
-        count, staged = min(end - start, chunk, run if long_runs else chunk), 0
+        count, staged = min(end - start, capacity, run if long_runs else capacity), 0
         for k in range(kernel.arrays):
-            if not operands[k].data or count <= run and not unready >> k & 1:
+            if not operands[k].data or not unready >> k & 1 and (
+                count <= run or is_flat(space, operands, k)
+            ):
                 arrays[k] = operands[k].data + offsets[k] if operands[k].data else NULL
                 continue
             arrays[k], staged = buffers + k * BUFFER_BYTES, staged | 1 << k
@@ -120,6 +152,9 @@ cdef bint merges_into_one_run(
 
 
 cdef double run_strided(StridedJob* job, ElementLoop wide_loop, int threads) except? -1 nogil:
+    cdef Cycle cycle = find_cycle(job.kernel, &job.space, job.operands)
+    if cycle.operand >= 0 and not (cycle.operand == 1 and wide_loop):
+        return run_cycle(cycle, &job.space, job.operands, threads)
     cdef Py_ssize_t blocks = ceil_divide(job.space.size, task_size(job.space.size))
     cdef double sole
     job.wide_loop, job.totals = wide_loop, new_totals(blocks, &sole)

@@ -4,7 +4,6 @@ It knows only the kernel's Description: its passes, and what each reads, writes 
 """
 
 from libc.stdint cimport INT64_MIN, int64_t
-from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from cyact._engine.iterator cimport (
@@ -12,7 +11,7 @@ from cyact._engine.iterator cimport (
     offset, run_left, stage_line,
 )
 from cyact._engine.passes cimport (
-    new_tile, ring_bytes, run_passes, sum_of_outputs, use_ones, whole_strips,
+    count_bits, new_tile, ring_bytes, run_passes, sum_of_outputs, use_ones, whole_strips,
 )
 from cyact._engine.row_job cimport MASK, ROW_INDICES, ROW_INPUTS, ROW_OUTPUTS
 from cyact._engine.row_plan cimport plan_rows
@@ -24,6 +23,7 @@ from cyact._kernels.interface cimport (
 from cyact._runtime.cyact_pool cimport run_tasks
 from cyact._runtime.float_mode cimport enter_mode, leave_mode
 from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop, item_bytes
+from cyact._runtime.memory cimport free_scratch, new_scratch
 from cyact._runtime.streaming cimport finish_streaming
 
 cdef enum:
@@ -62,13 +62,6 @@ cdef inline void write(const RowJob* job, char* values, Py_ssize_t i, double x) 
         (<float*>values)[i] = <float>x
     else:
         (<double*>values)[i] = x
-
-
-cdef inline int count_bits(unsigned bits) noexcept nogil:
-    cdef int count = 0
-    while bits:
-        bits, count = bits & bits - 1, count + 1
-    return count
 
 
 cdef inline char* field(const RowJob* job, char* state, int name) noexcept nogil:
@@ -239,11 +232,11 @@ cdef void sweep_piece(void* argument, Py_ssize_t piece, int worker) noexcept nog
     tile.first_entry = piece * job.plan.piece_entries
     tile.entries = min(job.plan.piece_entries, job.entries.size - tile.first_entry)
     # What the pass before left in a buffer is gone, so that pass is made again.
-    cdef bint repeats = reads >> KEPT and not lies_ready(job, &tile, FIRST_OUTPUT)
+    cdef bint redoes = reads >> KEPT and not lies_ready(job, &tile, FIRST_OUTPUT)
 
     load_tile(job, &tile, block.first_row, own.buffers,
-              reads | ((effects - 1).reads if repeats else 0))
-    for k in range(block.number - repeats, block.number + 1):
+              reads | ((effects - 1).reads if redoes else 0))
+    for k in range(block.number - redoes, block.number + 1):
         copy_state(block, own.piece_state)
         sweep(job, &tile, own.piece_state, k)
     finish_tile(block, &tile, own.buffers, effects.writes)
@@ -274,13 +267,39 @@ cdef void merge_pieces(const Block* block) noexcept nogil:
             partials += 1
 
 
+cdef bint must_repeat(const Block* block) noexcept nogil:
+    cdef int flag = block.job.description.repeat_flag
+    cdef Py_ssize_t row
+    for row in range(block.tile.rows if flag and block.number == 0 else 0):
+        if read(block.job, field(block.job, block.workspace.state, flag), row):
+            return True
+    return False
+
+
 cdef void run_in_pieces(Block* block) noexcept nogil:
     cdef const RowJob* job = block.job
-    for block.number in range(job.description.passes):
+    block.number = 0
+    while block.number < job.description.passes:
         run_tasks(sweep_piece, block, job.plan.pieces, job.threads_per_block,
                   block.tile.rows * job.entries.size)
         merge_pieces(block)
         job.kernel(block.workspace.state, &block.tile, FINALIZE << 2 * block.number)
+        block.tile.repeats = must_repeat(block)
+        block.number += not block.tile.repeats
+
+
+cdef void clear_sums(const RowJob* job, int threads, Py_ssize_t tasks) noexcept nogil:
+    # Each task's, and each worker's buffers for its latest terms.
+    cdef Py_ssize_t size = whole_strips(min(job.entries.size, job.plan.piece_entries))
+    cdef char* buffers
+    cdef int worker, k
+    memset(job.column_sums, 0, column_sums(job, tasks, 0, False, 0) - job.column_sums)
+    for worker in range(threads):
+        buffers = lay_out(job, job.workspaces + worker * job.workspace_bytes).buffers
+        for k in range(<int>FIRST_OUTPUT, <int>KEPT):
+            if job.summed_across >> k & 1:
+                memset(buffers + buffers_before(job.present, k) * job.plan.buffer_bytes, 0,
+                       size * item_bytes(job.precision))
 
 
 cdef inline void find_block(Block* block, Py_ssize_t index) noexcept nogil:
@@ -337,20 +356,18 @@ cdef int run_strided_rows(
     cdef char[<int>ON_THE_STACK] stack
     job.column_sums = &stack[0]
     job.workspace_bytes = lay_out(job, &stack[0]).end - &stack[0]
-    cdef Py_ssize_t cleared = (threads * job.workspace_bytes
+    cdef Py_ssize_t aligned = (threads * job.workspace_bytes
                                + (column_sums(job, tasks, 0, False, 0) - job.column_sums))
-    cdef Py_ssize_t size = 64 + cleared + tasks * sizeof(double) + (
+    cdef Py_ssize_t size = 64 + aligned + tasks * sizeof(double) + (
         (1 if by_piece else threads) * partials_bytes(job)
     )
-    cdef char* memory = &stack[0] if size <= ON_THE_STACK else <char*>malloc(size)
-    if not memory:
-        raise MemoryError()
+    cdef char* memory = &stack[0] if size <= ON_THE_STACK else <char*>new_scratch(size)
     job.workspaces = <char*>((<size_t>memory + 63) // 64 * 64)
     job.column_sums = job.workspaces + threads * job.workspace_bytes
-    job.totals = <double*>(job.workspaces + cleared) if total else NULL
-    job.partials = job.workspaces + cleared + tasks * sizeof(double)
+    job.totals = <double*>(job.workspaces + aligned) if total else NULL
+    job.partials = job.workspaces + aligned + tasks * sizeof(double)
     if job.summed_across:
-        memset(job.workspaces, 0, cleared)
+        clear_sums(job, threads, tasks)
 
     run_tasks(run_blocks, job, tasks, 1 if by_piece else threads, job.rows.size * job.entries.size)
     if total:
@@ -358,5 +375,5 @@ cdef int run_strided_rows(
     if job.summed_across:
         store_column_sums(job, tasks)
     if size > ON_THE_STACK:
-        free(memory)
+        free_scratch(memory)
     return 0

@@ -1,3 +1,4 @@
+from cyact._engine.passes cimport count_bits
 from cyact._engine.row_job cimport RowJob
 from cyact._kernels.interface cimport MAX_LANES, Tile
 
@@ -16,7 +17,4 @@ cdef inline bint lies_ready(const RowJob* job, const Tile* tile, int operand) no
 
 cdef inline int buffers_before(unsigned present, int operand) noexcept nogil:
     # The first is scratch, and then each operand that is present has one.
-    cdef int count = 1, k
-    for k in range(operand):
-        count += present >> k & 1
-    return count
+    return 1 + count_bits(present & (1 << operand) - 1)

@@ -1,9 +1,9 @@
 """Lays a piece of some rows out as a tile for a row kernel, and writes its results back."""
 
 from cyact._engine.iterator cimport (
-    Operand, copy_view, is_packed, move_line, move_view, offset, run_left,
+    Operand, copy_view, is_packed, move_line, move_view, offset, run_left, stage_line,
 )
-from cyact._engine.passes cimport place_kept, whole_strips
+from cyact._engine.passes cimport default_column, place_kept, whole_strips
 from cyact._engine.row_job cimport MASK
 from cyact._kernels.interface cimport (
     FIRST_OUTPUT, KEPT, MAX_ROW_PARAMETERS, SWEEP, RowKernel, View2D,
@@ -149,6 +149,16 @@ cdef void mask(
     apply_mask[<int>job.precision](buffers, &masking, SWEEP)
 
 
+cdef View2D load_column(const RowJob* job, const Tile* tile, int k, char* buffers) noexcept nogil:
+    cdef View2D column = View2D(buffered(job, tile, buffers, k).data, 0, item_bytes(job.precision))
+    if not job.present >> k & 1:
+        return default_column(job, k)
+    if job.plan.ready >> k & 1:
+        return stored(job, k, 0, tile.first_entry)
+    stage_line(&job.entries, job.operands, k, tile.first_entry, tile.entries, column.data, buffers)
+    return column
+
+
 cdef void load_tile(
     const RowJob* job, Tile* tile, Py_ssize_t first_row, char* buffers, unsigned reads
 ) noexcept nogil:
@@ -157,8 +167,13 @@ cdef void load_tile(
     cdef int k
     if masked:
         stage(job, tile, MASK, first_row, buffered(job, tile, buffers, MASK), buffers)
+    if job.plan.passes_mask:
+        tile.mask = stored(job, MASK, first_row, tile.first_entry)
     for k in range(<int>KEPT):
         tile.upcoming[k] = View2D(buffers, 0, 0)
+        if job.description.columns >> k & 1:
+            tile.views[k] = load_column(job, tile, k, buffers)
+            continue
         if not job.present >> k & 1:
             tile.views[k] = tile.views[0]
             continue

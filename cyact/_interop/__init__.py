@@ -51,7 +51,8 @@ def call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     pending = Call(function, arguments)
     if read := {key: np.asanyarray(a) for key, a in pending.inputs.items() if _hides_an_array(a)}:
         pending = pending.changed(**read)
-    present = {library_of(array) for array in (*pending.inputs.values(), pending.out)}
+    outs = pending.out if isinstance(pending.out, tuple | list) else [pending.out]
+    present = {library_of(array) for array in (*pending.inputs.values(), *outs)}
     if {"xarray", "pandas"} <= present:
         raise TypeError(
             f"{pending.name} got both pandas and xarray objects, whose labels cannot be compared. "
@@ -60,6 +61,11 @@ def call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     library = next((each for each in _OUTERMOST_FIRST if each in present), None)
     if library is None:
         raise TypeError(f"{pending.name} takes plain numbers for its parameters, not arrays")
+    if pending.out is not None and pending.gradients_for:
+        raise TypeError(
+            f"{pending.name} takes out only with plain NumPy arrays, not those of {library}, since "
+            "it has several results. Leave out unset"
+        )
     if pending.is_loss and "dask" in present:  # Computing a Dask frame reveals labels to compare.
         library = "dask"
     if unknown := _unknown_to(library, pending):

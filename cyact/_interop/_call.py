@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from cyact._ops.gates import shaped_slopes
+from cyact._calls.layer_call import shaped_slopes
 from cyact._spec import LOSSES, OPERATIONS, Kind, Operand, OperationSpec
 
 Shape = tuple[int, ...]
@@ -50,15 +50,19 @@ def _hollow(shape: Shape) -> Any:
 
 
 def _stand_in(array: Any) -> Any:
-    """A few zeros that have the array's dtype, and broadcast as it does."""
+    """A few ones that have the array's dtype, and broadcast as it does."""
     if is_python_number(array):
         return array
     typed = array if hasattr(array, "dtype") else np.asarray(array)
-    return np.zeros([1 if length == 1 else 2 for length in typed.shape], typed.dtype)
+    return np.ones([1 if length == 1 else 2 for length in typed.shape], typed.dtype)
 
 
 def _operands(operation: OperationSpec, arguments: dict[str, Any]) -> list[Operand]:
     operands = list(operation.operands)
+    for each in operation.parameters:
+        value = arguments[each.name]
+        if each.per_row and type(value) is not float and shape_of(value):
+            operands.append(Operand(each.name, "broadcast", "parameters"))
     for loss in LOSSES if operation.kind == "output_layer" else ():
         if loss.name == arguments["loss"]:
             operands += [each for each in (loss.target, *loss.options) if isinstance(each, Operand)]
@@ -98,8 +102,8 @@ class Call:
 
     @property
     def gradients_for(self) -> list[str]:
-        """The inputs whose gradients are returned together, each in its input's shape."""
-        return [each.of for each in self.operation.results if each.shape == "operand"]
+        """The arguments whose gradients are returned together. Some may not be among the inputs."""
+        return [each.of for each in self.operation.results if each.of]
 
     @property
     def mask_name(self) -> str | None:
@@ -121,7 +125,20 @@ class Call:
     @cached_property
     def placements(self) -> dict[str, Shape]:
         """The axes, counted from the end, along which each input's axes lie. Not for a loss."""
-        return {key: self._placement(key) for key in self.inputs}
+        rows = {
+            each.of: self.row_placement for each in self.operation.results if each.shape == "row"
+        }
+        return rows | {key: self._placement(key) for key in self.inputs}
+
+    @property
+    def row_placement(self) -> Shape:
+        return tuple(axis - len(self.shape) for axis in sorted(self.axes))
+
+    def shape_for(self, key: str) -> Shape:
+        """That of an input, or of a gradient for one that was not given."""
+        if key in self.inputs:
+            return shape_of(self.inputs[key])
+        return tuple(self.shape[axis] for axis in self.placements[key])
 
     def _placement(self, key: str) -> Shape:
         array, relation = self.inputs[key], self.operands[key].relation
@@ -134,10 +151,9 @@ class Call:
                 shaped = shaped_slopes(slopes, _hollow(self.shape), axis, dtype)
                 return (-shaped.ndim,) if len(shape) == 1 else trailing
             case "along_axis":
-                axes = sorted(self.axes)
-                if shape != (row := tuple(self.shape[axis] for axis in axes)):
+                if shape != (row := tuple(self.shape[axis] for axis in self.row_placement)):
                     raise ValueError(f"{key} has shape {shape}, but needs that of a row, {row}")
-                return tuple(axis - len(self.shape) for axis in axes)
+                return self.row_placement
         return trailing
 
     def with_channel_axis(self) -> "Call":
@@ -149,7 +165,7 @@ class Call:
 
     def broadcasting_shape(self, key: str) -> Shape:
         """This input's shape, with the 1s that put its axes in their places."""
-        lengths = dict(zip(self.placements[key], shape_of(self.inputs[key]), strict=True))
+        lengths = dict(zip(self.placements[key], self.shape_for(key), strict=True))
         return tuple(lengths.get(axis, 1) for axis in range(min(lengths, default=0), 0))
 
     def repeated_axes(self, key: str, ndim: int) -> Shape:

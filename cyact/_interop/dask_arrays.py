@@ -9,6 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 
+from cyact._calls.layer_call import dropped, gate_is_second
 from cyact._ops.gates import gated, gated_backward
 
 from . import dask_split_axis
@@ -62,7 +63,7 @@ def _rows(call: Call) -> Any:
     row, chunk = math.prod(lead.shape[axis] for axis in axes), math.prod(map(max, lead.chunks))
     # If whole rows fit in chunks of the same size, the kernel repays moving them there.
     fit = pieces <= _MAX_PIECES and 0 < row <= chunk
-    if not fit and call.name in dask_split_axis.FUNCTIONS:
+    if not fit and dask_split_axis.takes(call):
         return dask_split_axis.handle(call, *dtypes)
     joined = dict.fromkeys(axes, -1)
     if math.isnan(chunk):
@@ -149,18 +150,43 @@ def _halves(call: Call) -> da.Array:
     """The halves may lie in different chunks, so they are paired as the inputs of `gated`."""
     x, half = da.asanyarray(call.inputs[call.lead]), call.half_length()
     before = (slice(None),) * call.axes[0]
-    value, gate = x[*before, :half], x[*before, half:]
+    order = -1 if gate_is_second(call.arguments["gate"]) else 1
+    gate, value = (x[*before, :half], x[*before, half:])[::order]
     if call.result_shape == "half":
-        return gated(gate, value, "sigmoid")
-    for_gate, for_value = gated_backward(gate, value, call.inputs["grad"], "sigmoid")
-    return da.concatenate([for_value, for_gate], call.axes[0], allow_unknown_chunksizes=True)
+        return gated(gate, value, call.arguments["activation"])
+    parts = gated_backward(gate, value, call.inputs["grad"], call.arguments["activation"])
+    return da.concatenate(parts[::order], call.axes[0], allow_unknown_chunksizes=True)
+
+
+def _numbered(call: Call) -> da.Array:
+    """Each chunk is told where it lies."""
+    (dtype,), x = call.result_dtypes(), call.inputs[call.lead]
+    if math.isnan(x.size):
+        raise ValueError(
+            f"{call.name} needs each element's index, but the chunks of {call.lead} have unknown "
+            "lengths. Call its .compute_chunk_sizes()"
+        )
+    axes = tuple(range(x.ndim))
+    starts = [da.from_array(np.cumsum((0, *lengths[:-1])), 1) for lengths in x.chunks]
+    indexed = [item for axis in axes for item in (starts[axis], (axis,))]
+    task = partial(_drop, call.arguments["rate"], call.arguments["seed"], x.shape)
+    return da.blockwise(
+        task, axes, x, axes, *indexed, align_arrays=False, adjust_chunks=dict(enumerate(x.chunks)),
+        meta=empty_chunk(x.ndim, dtype, is_masked(x)), token=call.name,
+    )  # fmt: skip
+
+
+def _drop(rate: float, seed: int, whole: Shape, chunk: Any, *starts: Any) -> Any:
+    corner = tuple(int(start[0]) for start in starts)
+    result = dropped(np.ma.getdata(chunk), "x", rate, seed, None, corner, whole)
+    return np.ma.MaskedArray(result, chunk.mask.copy()) if np.ma.isMA(chunk) else result
 
 
 def _on_partitions(call: Call) -> Any:
     """A Dask DataFrame or Series, whose partitions are pandas objects."""
     frame = call.inputs[call.lead]
     within_rows = call.operation.kind == "elementwise" or (
-        getattr(frame, "ndim", 0) == 2 and call.arguments["axis"] in (1, -1, "columns")
+        getattr(frame, "ndim", 0) == 2 and call.arguments.get("axis") in (1, -1, "columns")
     )
     if len(call.inputs) > 1 or not within_rows or not hasattr(type(frame), "map_partitions"):
         raise TypeError(
@@ -174,6 +200,7 @@ def _on_partitions(call: Call) -> Any:
 
 HANDLERS: Handlers = {
     "elementwise": partial(_lazily, _elementwise),
+    "numbered": partial(_lazily, _numbered),
     "halves": partial(_lazily, _halves),
     "rows": partial(_lazily, _rows),
     "loss": _at_once,

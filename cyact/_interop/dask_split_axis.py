@@ -49,6 +49,12 @@ class Rows:
         return da.reduction(array, step, step, self.axes, True, array.dtype, meta=array._meta)
 
 
+def takes(call: Call) -> bool:
+    """Rows with a bias, or with a temperature that is 0 or their own, are joined instead."""
+    has_arrays = any(call.operands[key].holds == "parameters" for key in call.inputs)
+    return call.name in FUNCTIONS and not has_arrays and call.arguments.get("temperature") != 0
+
+
 def handle(call: Call, dtype: Any) -> da.Array:
     inputs = {key: da.asanyarray(array) for key, array in call.inputs.items()}
     rows, reduces = Rows(call, inputs), call.operation.reduces_rows

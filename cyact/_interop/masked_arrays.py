@@ -14,14 +14,18 @@ from ._call import Call, Handlers, is_python_number, shape_of
 Mask = NDArray[np.bool_]
 Masks = dict[str, Mask]
 
+# These are checked, and what is hidden in them must pass.
+_FILLS = {"slopes": 0, "mask": 0, "parameters": 1}
+
 
 def _handle(masking: Callable[[Call, Masks], tuple[Call, Mask]], call: Call) -> Any:
     """`masking` gives the call to make on the inputs' data, and the mask of its result."""
     masked = {key: array for key, array in call.inputs.items() if np.ma.isMA(array)}
     masks = {key: np.ma.getmaskarray(array) for key, array in masked.items()}
     data = {
-        # Slopes and masks are checked, and what is hidden in them must pass.
-        key: array.filled(0) if call.operands[key].holds in ("slopes", "mask") else array.data
+        key: array.filled(_FILLS[holds])
+        if (holds := call.operands[key].holds) in _FILLS
+        else array.data
         for key, array in masked.items()
     }
     if call.out is not None and not np.ma.isMA(call.out):
@@ -119,6 +123,7 @@ def _loss(call: Call) -> Any:
 
 HANDLERS: Handlers = {
     "elementwise": partial(_handle, _elementwise),
+    "numbered": partial(_handle, _elementwise),
     "halves": partial(_handle, _halves),
     "rows": partial(_handle, _rows),
     "loss": _loss,

@@ -44,7 +44,7 @@ def _keeping_labels(call: Call) -> Any:
     nullable = any(map(_any_nullable, dtypes.values()))
     if call.gradients_for:
         pairs = zip(call.gradients_for, result, strict=True)
-        return tuple(_like(objects.get(key), part, nullable) for key, part in pairs)
+        return tuple(_gradient(call, objects, key, part, nullable) for key, part in pairs)
     if call.result_shape != "full":
         return _shortened(call, objects.get(call.lead), result, nullable)
     template = next((array for array in objects.values() if array.shape == result.shape), None)
@@ -140,6 +140,13 @@ def _shortened(call: Call, x: Any, result: Any, nullable: bool) -> Any:
     return _labelled(result, labels, x.name if x.ndim == 1 else None, nullable)
 
 
+def _gradient(call: Call, objects: dict[str, Any], key: str, part: Any, nullable: bool) -> Any:
+    lead = objects.get(call.lead)
+    if key in call.inputs or not isinstance(lead, _LABELLED) or not part.ndim:
+        return _like(objects.get(key), part, nullable)
+    return _labelled(part, [lead.axes[axis] for axis in call.placements[key]], None, nullable)
+
+
 def _like(template: Any, result: Any, nullable: bool) -> Any:
     if template is None:
         return result
@@ -174,6 +181,7 @@ def _nullable(column: Any) -> Any:
 
 HANDLERS: Handlers = {
     "elementwise": _keeping_labels,
+    "numbered": _keeping_labels,
     "halves": _keeping_labels,
     "rows": _keeping_labels,
     "loss": _loss,

@@ -45,7 +45,8 @@ def _keeping_labels(call: Call) -> Any:
         return call.out
     if call.gradients_for:
         pairs = zip(call.gradients_for, result, strict=True)
-        return tuple(_gradient(objects.get(key), part, dims) for key, part in pairs)
+        sources = _first_rows(call, objects) | objects
+        return tuple(_gradient(sources.get(key), part, dims) for key, part in pairs)
     if call.operation.reduces_rows and call.lead not in arrays:
         return result
     template = _template(call, arrays, dims)
@@ -63,8 +64,7 @@ def _for_each_variable(call: Call, datasets: dict[str, xr.Dataset]) -> xr.Datase
                 f"{first_key} and {key} have different variables: {list(first)} and {list(other)}"
             )
     result = xr.Dataset(
-        {name: call.run(**{key: each[name] for key, each in datasets.items()}) for name in first},
-        attrs=first.attrs,
+        {name: _on_variable(call, datasets, name) for name in first}, attrs=first.attrs
     )
     # A coordinate that no variable uses may still lie along an axis that was shortened.
     used = {dim for variable in first.values() for dim in variable.dims}
@@ -78,6 +78,13 @@ def _for_each_variable(call: Call, datasets: dict[str, xr.Dataset]) -> xr.Datase
             coords = coords.isel(halves, missing_dims="ignore")
         result = _with_coords_of(coords, result)
     return result
+
+
+def _on_variable(call: Call, datasets: dict[str, xr.Dataset], name: Hashable) -> xr.DataArray:
+    try:
+        return call.run(**{key: each[name] for key, each in datasets.items()})
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"in the variable {name!r}: {error}") from None
 
 
 def _with_coords_of(source: Any, labelled: Any) -> Any:
@@ -267,6 +274,17 @@ def _filled(template: Any, result: Any) -> Any:
     return labelled
 
 
+def _first_rows(call: Call, objects: dict[str, Any]) -> dict[str, Any]:
+    """Something with the labels of a row, for each gradient whose argument was not given."""
+    if call.lead not in objects or not (absent := set(call.gradients_for) - set(call.inputs)):
+        return {}
+    lead = _data_array(call.lead, objects[call.lead])
+    dims = [lead.dims[axis] for axis in call.row_placement]
+    coords = {name: each for name, each in lead.coords.items() if set(each.dims) <= set(dims)}
+    row = xr.DataArray(np.broadcast_to(0, [lead.sizes[dim] for dim in dims]), coords, dims)
+    return dict.fromkeys(absent, row)
+
+
 def _gradient(source: Any, gradient: Any, dims: Dims) -> Any:
     """Undoes `_spread`, and gives the gradient the labels of its input."""
     if source is None:
@@ -280,6 +298,7 @@ def _gradient(source: Any, gradient: Any, dims: Dims) -> Any:
 
 HANDLERS: Handlers = {
     "elementwise": _keeping_labels,
+    "numbered": _keeping_labels,
     "halves": _keeping_labels,
     "rows": _keeping_labels,
     "loss": _loss,

@@ -1,7 +1,7 @@
 # What the kernels take. Each module lists its own by name in LOOPS, as the addresses of the float
 # and the double version.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 cdef enum:
     MAX_ARRAYS = 6
@@ -14,6 +14,17 @@ cdef enum:
 ctypedef double (*ElementLoop)(
     void** arrays, Py_ssize_t n, const double* parameters, bint streaming
 ) noexcept nogil
+
+# The same, for a result that depends on each element's index. `first` is that of the first.
+ctypedef void (*NumberedLoop)(
+    void** arrays, Py_ssize_t n, const void* parameters, uint64_t first
+) noexcept nogil
+
+
+cdef struct Dropping:  # The parameters of dropout's loop.
+    uint64_t seed
+    uint32_t threshold  # An entry is dropped if its draw of 16 bits is below this.
+    double scale
 
 
 cdef struct Labelling:  # The parameters of the loop that weighs labels.
@@ -73,6 +84,9 @@ cdef struct Description:  # All that the engine knows of a kernel.
     bint is_light  # It does so little for each entry that transposing a short row is much of it.
     bint keeps_subnormals
     bint reads_row_input
+    bint takes_mask  # On horizontal rows of at least MAX_LANES entries, it can apply a mask itself.
+    unsigned columns  # The inputs that are the same in every row. `absent` is their default: 0 or 1.
+    int repeat_flag  # A field, or 0. The first pass is made again while it is not 0 in any row.
     double absent[<int>VIEWS]  # What an entry that is masked out holds, in each view.
 
 
@@ -82,7 +96,10 @@ cdef struct Description:  # All that the engine knows of a kernel.
 cdef struct Tile:
     View2D views[<int>VIEWS]
     View2D upcoming[<int>VIEWS]  # Where the next tile lies, for prefetching.
+    View2D mask  # Bools, for a kernel that takes them. `data` is NULL if there are none.
     unsigned present  # A bit for each view that has an array. The others repeat the first.
+    bint has_row_inputs
+    bint repeats  # The first pass is being made again.
     bint horizontal
     bint has_ring  # KEPT has only `lag` rows, which are used in turn.
     bint whole  # It is not a piece of its rows.
@@ -97,6 +114,7 @@ cdef struct Tile:
     Py_ssize_t capacity  # The length of a field.
     const int64_t* indices  # One for each row, or NULL. Another thread may change them.
     const double* parameters
+    void* kernel  # The RowKernel that it is given to.
     const double* table  # Any parameter that is an array.
 
 
@@ -107,6 +125,7 @@ cdef enum:  # The stages that a call of a row kernel does, in this order.
     # All passes in one loop, on horizontal rows. The first pass does the tile's rows, and each
     # other one lags. Those that it leaves out at the start must have been done.
     PIPELINE = 64
-    DESCRIBE = 128  # `state` is a Description to fill in. Only `present` and `parameters` are read.
+    DESCRIBE = 128  # `state` is a Description to fill in. Of the tile, it reads `present`,
+    # `has_row_inputs` and `parameters`.
 
 ctypedef void (*RowKernel)(void* state, const Tile* tile, int stage) noexcept nogil

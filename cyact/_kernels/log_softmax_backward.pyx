@@ -7,15 +7,14 @@ if it turns out to have such an entry.
 
 from libc.math cimport INFINITY, NAN
 
-from cyact._kernels.interface cimport (
-    DESCRIBE, FIRST_FIELD, FIRST_OUTPUT, MAX_ROW_PARAMETERS, Description, RowKernel, Tile,
-)
+from cyact._kernels.interface cimport DESCRIBE, FIRST_FIELD, FIRST_OUTPUT, Description, Tile
 from cyact._kernels.row_pass cimport Hook, Pass, new_pass
-from cyact._kernels.row_shortcut cimport repeat_carefully, run_with_shortcut
-from cyact._kernels.softmax_family cimport describe_family, is_tempered, over_temperature
-from cyact._math.arithmetic cimport at_most, equals, is_below
+from cyact._kernels.row_shortcut cimport repeat_flagged, run_with_shortcut
+from cyact._kernels.temperature cimport (
+    describe_temperature, is_tempered, over_temperature, set_temperatures,
+)
+from cyact._math.arithmetic cimport at_most, equals, is_above, is_below
 from cyact._math.exponential cimport exp_of_negative, expm1_reduced
-from cyact._simd.memory cimport zero_of
 from cyact._simd.primitives cimport (
     absolute, constant, equal, mask, mul_add, real, real32, real64, select, zero_unless, zero_where,
 )
@@ -48,11 +47,11 @@ cdef inline void add_up_plainly(
 
 cdef inline void check(real* row, const double* p) noexcept nogil:
     row[DOMINANT_Y] = constant(row[MAX], NAN)
-    row[NEEDS_CARE] = zero_unless(is_dominant(row[MAX]), constant(row[MAX], 1))
+    row[NEEDS_CARE] = zero_unless(is_above(row[MAX], -0.03125), constant(row[MAX], 1))
 
 
 cdef void repeat(real* state, const Tile* tile, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
-    repeat_carefully(<RowKernel>log_softmax_backward[real], state, tile, start, end, NEEDS_CARE)
+    repeat_flagged(state, tile, start, end, NEEDS_CARE)
 
 
 cdef inline void add_up(real* entry, const real* row, real* term, const double* p) noexcept nogil:
@@ -67,6 +66,7 @@ cdef inline void finish_dominant(real* row, const double* p) noexcept nogil:
     row[SUM] = row[DOMINANT_GRAD] + row[OTHER_GRADS]
     row[DOMINANT_RESULT] = -mul_add(expm1_reduced(row[DOMINANT_Y]), row[SUM], row[OTHER_GRADS])
     row[DOMINANT_Y] = select(equals(row[DOMINANTS], 1), row[DOMINANT_Y], constant(row[SUM], NAN))
+    row[NEEDS_CARE] = constant(row[SUM], 0)
 
 
 cdef inline void subtract(real* entry, const real* row, real* term, const double* p) noexcept nogil:
@@ -78,12 +78,10 @@ cdef inline void subtract_tempered(
     real* entry, const real* row, real* term, const double* p
 ) noexcept nogil:
     subtract(entry, row, term, p)
-    entry[RESULT] = over_temperature(entry[RESULT], p)
+    entry[RESULT] = over_temperature(entry[RESULT], row)
 
 
-cdef inline void run(
-    void* second_step, real* state, const Tile* tile, int stage, const double* p
-) noexcept nogil:
+cdef inline void run(void* second_step, real* state, const Tile* tile, int stage) noexcept nogil:
     cdef unsigned inputs = 1 << Y | 1 << GRAD
     cdef Pass plain = new_pass(<void*>add_up_plainly[real], inputs, 0)
     plain.maxima, plain.sums = 1 << MAX, 1 << SUM
@@ -92,20 +90,21 @@ cdef inline void run(
     cdef Pass careful = new_pass(<void*>add_up[real], inputs, 0)
     careful.picks = 1 << DOMINANTS | 1 << DOMINANT_Y | 1 << DOMINANT_GRAD
     careful.sums, careful.finalize = 1 << OTHER_GRADS, <void*>finish_dominant[real]
-    careful.sets = 1 << SUM | 1 << DOMINANT_Y | 1 << DOMINANT_RESULT
+    careful.sets = 1 << SUM | 1 << DOMINANT_Y | 1 << DOMINANT_RESULT | 1 << NEEDS_CARE
     cdef Pass second = new_pass(second_step, inputs, 1 << RESULT)
     second.prefetches = second.may_stream = True
-    run_with_shortcut(plain, careful, second, state, tile, stage, p)
+    run_with_shortcut(plain, careful, second, state, tile, stage, tile.parameters)
 
 
 cdef void log_softmax_backward(real* state, const Tile* tile, int stage) noexcept nogil:
-    cdef double[<int>MAX_ROW_PARAMETERS] p
-    if is_tempered(zero_of(state), tile, &p[0]):
-        run(<void*>subtract_tempered[real], state, tile, stage, &p[0])
+    if is_tempered(tile):
+        set_temperatures(state, tile, stage)
+        run(<void*>subtract_tempered[real], state, tile, stage)
     else:
-        run(<void*>subtract[real], state, tile, stage, &p[0])
-    describe_family(state, tile, stage, -INFINITY, 0)
+        run(<void*>subtract[real], state, tile, stage)
     if stage == DESCRIBE:
+        describe_temperature(<Description*>state, tile)
+        (<Description*>state).absent[Y] = -INFINITY
         (<Description*>state).is_light = True
 
 

@@ -44,6 +44,7 @@ cdef void prelu_backward(real* state, const Tile* tile, int stage) noexcept nogi
     along.sums = 1 << ROW_OUTPUT
     cdef Pass across = new_pass(<void*>across_rows[real], inputs | 1 << SLOPES | 1 << FOR_SLOPES,
                                 1 << FOR_X | 1 << FOR_SLOPES)
+    across.horizontal = True
     if tile.present >> SLOPES & 1:
         run_passes(across, no_pass(), no_pass(), state, tile, stage, tile.parameters)
     else:

@@ -30,6 +30,8 @@ cdef inline void describe(Pass a, Pass b, Pass c, Description* description) noex
     description.effects[0], description.effects[1] = effects_of(a), effects_of(b)
     description.effects[2] = effects_of(c)
     description.is_light = description.keeps_subnormals = description.reads_row_input = False
+    description.takes_mask, description.repeat_flag = False, 0
+    description.columns = a.columns | b.columns | c.columns
     for k in range(<int>VIEWS):
         description.absent[k] = 0
 

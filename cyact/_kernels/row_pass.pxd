@@ -6,12 +6,13 @@
 # derives more fields. Neither can tell whether a vector runs along one row or across many.
 # These are arrays and not structs, since Cython cannot fuse a struct's members.
 
-from cyact._kernels.interface cimport VIEWS, Tile
+from cyact._kernels.interface cimport MAX_ROW_PARAMETERS, VIEWS, Tile
 from cyact._simd.memory cimport item_size, zero_of
 from cyact._simd.primitives cimport real, real32, real64
 
 cdef enum:
     POSITION = VIEWS  # In `entry`, after the views: the entry's place in the tile.
+    VARIANT = MAX_ROW_PARAMETERS  # In `p`, after the parameters: the pass's own `variant`.
 
 ctypedef void (*Step32)(
     real32* entry, const real32* row, real32* term, const double* p
@@ -46,16 +47,29 @@ cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
     Hook after_step
     Hook before_finalize
     Hook after_finalize
+    unsigned columns  # Of the views that it reads, those that are the same in every row.
+    bint horizontal  # It only ever gets such tiles, as one that sums across rows or is masked does.
+    bint masked  # Where the tile's mask is False, terms count for nothing and results are 0.
+    int variant  # The compiler knows it, so a step or a finalize may branch on it for nothing.
 
 
 cdef inline Pass new_pass(void* step, unsigned reads, unsigned writes) noexcept nogil:
     return Pass(
-        step, reads, writes, 0, 0, 0, 0, False, False, False, NULL, 0, NULL, NULL, NULL, NULL
+        step, reads, writes, 0, 0, 0, 0, False, False, False, NULL, 0, NULL, NULL, NULL, NULL,
+        0, False, False, 0,
     )
 
 
 cdef inline Pass no_pass() noexcept nogil:
     return new_pass(NULL, 0, 0)
+
+
+cdef inline const double* with_variant(Pass p, const double* given, double* own) noexcept nogil:
+    cdef int k
+    for k in range(<int>MAX_ROW_PARAMETERS):
+        own[k] = given[k]
+    own[<int>VARIANT] = p.variant
+    return own
 
 
 cdef inline char* field(

@@ -4,13 +4,17 @@
 from libc.math cimport INFINITY
 
 from cyact._kernels.interface cimport FIELDS, FIRST_OUTPUT, KEPT, MAX_LANES, VIEWS, Tile, View2D
-from cyact._kernels.row_pass cimport POSITION, Pass, Step32, Step64, all_sums, compensated, field
+from cyact._kernels.row_pass cimport (
+    POSITION, VARIANT, Pass, Step32, Step64, all_sums, compensated, field, with_variant,
+)
 from cyact._math.arithmetic cimport equals, is_below, is_finite, plus
 from cyact._simd.folding cimport fold
-from cyact._simd.memory cimport item_size, lanes, load_up_to, prefetch, store_up_to, zero_of
+from cyact._simd.memory cimport (
+    four_are, item_size, lanes, load_up_to, prefetch, store_up_to, zero_of,
+)
 from cyact._simd.primitives cimport (
-    constant, lane_numbers, load, load_one, mask, maximum, minimum, real, real32, select, store,
-    stream, zero_unless,
+    constant, lane_numbers, load, load_bools, load_one, mask, maximum, minimum, real, real32,
+    select, store, stream, zero_unless,
 )
 
 # A strip is what one run of vectors covers: a row, or if they are vertical as many as they have
@@ -35,11 +39,12 @@ cdef struct Strip:
     Py_ssize_t row
     Py_ssize_t turn  # Its row of KEPT.
     char* data[<int>VIEWS]  # The strip's start.
+    const char* mask
 
 
 cdef inline void move_to(Strip* strip, Py_ssize_t row, real like) noexcept nogil:
     cdef int k
-    strip.row = row
+    strip.row, strip.mask = row, strip.tile.mask.data + row * strip.tile.mask.row_stride
     strip.turn = <unsigned>row % <unsigned>strip.tile.lag if strip.tile.has_ring else row
     for k in range(<int>VIEWS):
         strip.data[k] = strip.tile.views[k].data + (
@@ -54,6 +59,7 @@ cdef inline void move_on(Strip* strip, real like) noexcept nogil:
     strip.row += 1 if strip.horizontal else lanes(like)
     for k in range(<int>VIEWS):
         strip.data[k] += strip.tile.views[k].row_stride if strip.horizontal else sizeof(real)
+    strip.mask += strip.tile.mask.row_stride
     strip.turn += 1
     if strip.horizontal and strip.turn == strip.tile.lag and strip.tile.has_ring:
         strip.turn, strip.data[<int>KEPT] = 0, strip.tile.views[<int>KEPT].data
@@ -178,7 +184,7 @@ cdef inline void fetch_ahead(
         return
     for k in range(<int>KEPT):
         view = strip.tile.upcoming[k]
-        for line in range(lines if (p.reads | 1 << FIRST_OUTPUT) >> k & 1 else 0):
+        for line in range(lines if (p.reads & ~p.columns | 1 << FIRST_OUTPUT) >> k & 1 else 0):
             prefetch(view.data + strip.row * view.row_stride + (at + line * step) * view.stride)
 
 
@@ -189,19 +195,33 @@ cdef inline void take_step(
     # One vector, of which `count` lanes hold entries.
     cdef real like = zero_of(entry), leader
     cdef mask counts = is_below(lane_numbers(like), count)
+    cdef bint is_partial = count < lanes(like) or p.masked
+    cdef double[<int>VARIANT + 1] own
+    cdef const double* parameters = with_variant(p, strip.parameters, &own[0])
+    cdef const char* column
     cdef int k
+    if p.masked:
+        counts = load_bools(like, strip.mask + at)
+    if p.masked and count < lanes(like):
+        counts &= is_below(lane_numbers(like), count)
     for k in range(<int>VIEWS):
-        if p.reads >> k & 1:
+        column = strip.tile.views[k].data + at * strip.tile.views[k].stride
+        if p.columns >> k & 1:
+            entry[k] = (load_up_to(like, column, count) if strip.horizontal
+                        else load_one(like, column))
+        elif p.reads >> k & 1:
             entry[k] = load_up_to(like, address(like, strip, k, at), count)
     entry[<int>POSITION] = plus(lane_numbers(like), at) if strip.horizontal else constant(like, at)
     if real is real32:
-        (<Step32>p.step)(entry, registers + ROW, term, strip.parameters)
+        (<Step32>p.step)(entry, registers + ROW, term, parameters)
     else:
-        (<Step64>p.step)(entry, registers + ROW, term, strip.parameters)
+        (<Step64>p.step)(entry, registers + ROW, term, parameters)
+    if p.masked and p.writes >> FIRST_OUTPUT & 1:
+        entry[<int>FIRST_OUTPUT] = zero_unless(counts, entry[<int>FIRST_OUTPUT])
     for k in range(<int>FIELDS):
-        if count < lanes(like) and p.maxima >> k & 1:
+        if is_partial and p.maxima >> k & 1:
             term[k] = select(counts, term[k], constant(like, -INFINITY))
-        if count < lanes(like) and (compensated(p) | p.picks) >> k & 1:
+        if is_partial and (compensated(p) | p.picks) >> k & 1:
             term[k] = zero_unless(counts, term[k])
         if p.sums_excluding_max >> k & 1:
             leader = registers[PENDING + k + 1]
@@ -244,7 +264,7 @@ cdef inline void one_step(
             registers[PENDING + k] += term[k]
 
 
-cdef inline void four_steps(
+cdef inline void take_four(
     Pass p, const Strip* strip, Py_ssize_t at, real* registers
 ) noexcept nogil:
     # Their terms are added in pairs.
@@ -252,8 +272,6 @@ cdef inline void four_steps(
     cdef real[4][<int>VIEWS + 1] entries
     cdef real[<int>FIELDS] a, b, c, d
     cdef int k
-    if not p.step:
-        return
     add_pending(p, registers)
     fetch_ahead(p, strip, zero_of(registers), at, 4)
     take_step(p, strip, at, count, registers, &entries[0][0], &a[0])
@@ -273,3 +291,23 @@ cdef inline void four_steps(
             registers[PENDING + k] = (a[k] + b[k]) + (c[k] + d[k])
         if p.picks >> k & 1:
             registers[PENDING + k] += (a[k] + b[k]) + (c[k] + d[k])
+
+
+cdef inline void four_steps(
+    Pass p, const Strip* strip, Py_ssize_t at, real* registers
+) noexcept nogil:
+    # Where a mask has long runs, as in attention, most groups need either no masking or no work.
+    cdef real like = zero_of(registers)
+    cdef int k
+    if not p.step:
+        return
+    if not p.masked:
+        take_four(p, strip, at, registers)
+    elif four_are(like, strip.mask + at, True):
+        p.masked = False
+        take_four(p, strip, at, registers)
+    elif not four_are(like, strip.mask + at, False):
+        take_four(p, strip, at, registers)
+    elif p.writes >> FIRST_OUTPUT & 1:
+        for k in range(4):
+            store(address(like, strip, FIRST_OUTPUT, at + k * lanes(like)), like)

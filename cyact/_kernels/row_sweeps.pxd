@@ -2,7 +2,9 @@
 # A pass's loops over a tile: along rows, alone or in a pipeline, and across them.
 
 from cyact._kernels.interface cimport FIELDS, MAX_LANES, VIEWS, Tile
-from cyact._kernels.row_pass cimport Finalize32, Finalize64, Hook, Pass, all_sums, field, no_pass
+from cyact._kernels.row_pass cimport (
+    VARIANT, Finalize32, Finalize64, Hook, Pass, all_sums, field, no_pass, with_variant,
+)
 from cyact._kernels.row_strips cimport (
     MAX_GATHERED, REGISTERS, Strip, close_strip, fold_rows, four_steps, move_on, move_to, new_strip,
     one_step, open_strip, store_step, suspend_strip, unfolded_vectors,
@@ -142,7 +144,7 @@ cdef inline void sweep_vertically(
 cdef inline void sweep(
     Pass p, real* state, const Tile* shared, const Tile* tile, const double* parameters
 ) noexcept nogil:
-    if tile.horizontal:
+    if tile.horizontal or p.horizontal:
         sweep_rows(p, no_pass(), no_pass(), state, shared, tile, parameters)
         return
     call(p.before_step, state, shared, tile.first_row, tile.rows)
@@ -156,6 +158,7 @@ cdef inline void finalize(
 ) noexcept nogil:
     cdef real like = zero_of(state)
     cdef real[<int>FIELDS] row
+    cdef double[<int>VARIANT + 1] own
     cdef int k
     cdef Py_ssize_t first = start
     call(p.before_finalize, state, shared, start, end)
@@ -163,9 +166,9 @@ cdef inline void finalize(
         for k in range(<int>FIELDS):
             row[k] = load(like, field(state, tile, k, start))
         if real is real32:
-            (<Finalize32>p.finalize)(&row[0], parameters)
+            (<Finalize32>p.finalize)(&row[0], with_variant(p, parameters, &own[0]))
         else:
-            (<Finalize64>p.finalize)(&row[0], parameters)
+            (<Finalize64>p.finalize)(&row[0], with_variant(p, parameters, &own[0]))
         for k in range(<int>FIELDS):
             if p.sets >> k & 1:
                 store(field(state, tile, k, start), row[k])

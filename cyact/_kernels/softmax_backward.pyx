@@ -6,14 +6,13 @@ Looking for it, and letting a y of 0 win against an infinite grad, would double 
 row is first added up plainly, and again only if it turns out to need either.
 """
 
-from cyact._kernels.interface cimport (
-    DESCRIBE, FIRST_FIELD, FIRST_OUTPUT, MAX_ROW_PARAMETERS, Description, RowKernel, Tile,
-)
+from cyact._kernels.interface cimport DESCRIBE, FIRST_FIELD, FIRST_OUTPUT, Description, Tile
 from cyact._kernels.row_pass cimport Hook, Pass, new_pass
-from cyact._kernels.row_shortcut cimport repeat_carefully, run_with_shortcut
-from cyact._kernels.softmax_family cimport describe_family, is_tempered, over_temperature
+from cyact._kernels.row_shortcut cimport repeat_flagged, run_with_shortcut
+from cyact._kernels.temperature cimport (
+    describe_temperature, is_tempered, over_temperature, set_temperatures,
+)
 from cyact._math.arithmetic cimport is_above, is_below, mul_no_nan, plus
-from cyact._simd.memory cimport zero_of
 from cyact._simd.primitives cimport (
     absolute, constant, mask, real, real32, real64, select, zero_unless, zero_where,
 )
@@ -50,7 +49,7 @@ cdef inline void check(real* row, const double* p) noexcept nogil:
 
 
 cdef void repeat(real* state, const Tile* tile, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
-    repeat_carefully(<RowKernel>softmax_backward[real], state, tile, start, end, NEEDS_CARE)
+    repeat_flagged(state, tile, start, end, NEEDS_CARE)
 
 
 cdef inline void add_up(
@@ -72,6 +71,7 @@ cdef inline void find_mean(real* row, const double* p) noexcept nogil:
     row[MEAN] = row[OTHER_PRODUCTS] + select(
         adds_up, -mul_no_nan(row[SHIFT], row[OTHER_YS]), row[DOMINANT_PRODUCT]
     )
+    row[NEEDS_CARE] = constant(excess, 0)
 
 
 cdef inline void subtract(
@@ -84,12 +84,10 @@ cdef inline void subtract_tempered(
     real* entry, const real* row, real* term, const double* p
 ) noexcept nogil:
     subtract(entry, row, term, p)
-    entry[RESULT] = over_temperature(entry[RESULT], p)
+    entry[RESULT] = over_temperature(entry[RESULT], row)
 
 
-cdef inline void run(
-    void* second_step, real* state, const Tile* tile, int stage, const double* p
-) noexcept nogil:
+cdef inline void run(void* second_step, real* state, const Tile* tile, int stage) noexcept nogil:
     cdef unsigned inputs = 1 << Y | 1 << GRAD
     cdef Pass plain = new_pass(<void*>add_up_plainly[real], inputs, 0)
     plain.maxima, plain.sums = 1 << MAX, 1 << MEAN
@@ -98,20 +96,21 @@ cdef inline void run(
     cdef Pass careful = new_pass(<void*>add_up[real], inputs, 0)
     careful.picks = 1 << SHIFT | 1 << DOMINANT_Y | 1 << DOMINANT_PRODUCT
     careful.sums = 1 << OTHER_YS | 1 << OTHER_PRODUCTS
-    careful.finalize, careful.sets = <void*>find_mean[real], 1 << SHIFT | 1 << MEAN
+    careful.finalize = <void*>find_mean[real]
+    careful.sets = 1 << SHIFT | 1 << MEAN | 1 << NEEDS_CARE
     cdef Pass second = new_pass(second_step, inputs, 1 << RESULT)
     second.may_stream = careful.keeps_alone = plain.keeps_alone = True
-    run_with_shortcut(plain, careful, second, state, tile, stage, p)
+    run_with_shortcut(plain, careful, second, state, tile, stage, tile.parameters)
 
 
 cdef void softmax_backward(real* state, const Tile* tile, int stage) noexcept nogil:
-    cdef double[<int>MAX_ROW_PARAMETERS] p
-    if is_tempered(zero_of(state), tile, &p[0]):
-        run(<void*>subtract_tempered[real], state, tile, stage, &p[0])
+    if is_tempered(tile):
+        set_temperatures(state, tile, stage)
+        run(<void*>subtract_tempered[real], state, tile, stage)
     else:
-        run(<void*>subtract[real], state, tile, stage, &p[0])
-    describe_family(state, tile, stage, 0, 0)
+        run(<void*>subtract[real], state, tile, stage)
     if stage == DESCRIBE:
+        describe_temperature(<Description*>state, tile)
         (<Description*>state).is_light = True
 
 

@@ -5,11 +5,21 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from cyact._calls.arguments import ForeignArray, checked_array
 
-__all__ = ["Array", "Axis", "ForeignArray", "Reduction", "checked_array", "public", "unwrapped"]
+__all__ = [
+    "Array",
+    "Axis",
+    "ForeignArray",
+    "Gate",
+    "Reduction",
+    "checked_array",
+    "public",
+    "unwrapped",
+]
 
 # Anything array-like comes in. What comes out follows it: an array, a scalar, a DataFrame...
 Array: TypeAlias = Any
 Axis: TypeAlias = int | Sequence[int] | None
+Gate: TypeAlias = Literal["first", "second"]
 Reduction: TypeAlias = Literal["mean", "sum", "none"]
 
 Named = TypeVar("Named", bound=Callable[..., Any])

@@ -1,16 +1,16 @@
 """Activations of two arrays: prelu, gated and glu."""
 
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cyact._calls.arguments import as_axis, common_dtype, new_result
+from cyact._calls.arguments import common_dtype, new_result
+from cyact._calls.layer_call import gate_and_value, gradient_dtype, shaped_slopes, shared_gradients
 from cyact._calls.map_call import Elementwise
-from cyact._calls.row_call import prelu_gradients
-from cyact._calls.targets import require_finite
-from cyact._ops.common import Array, ForeignArray, checked_array, public, unwrapped
-from cyact._spec import OPERATIONS, ROWS
+from cyact._ops.activations import linear
+from cyact._ops.common import Array, ForeignArray, Gate, checked_array, public, unwrapped
+from cyact._ops.fusing import fused, get, rounded, widened, working
+from cyact._spec import OPERATIONS
 
 if TYPE_CHECKING:
     from cyact._ops.registry import Activation
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 __all__ = ["gated", "gated_backward", "glu", "glu_backward", "prelu", "prelu_backward"]
 
 _prelu = Elementwise(OPERATIONS["prelu"].kernel, ("x", "alpha"), array_parameters=1)
-_glu = Elementwise(OPERATIONS["glu"].kernel, ("x", "x"))
-_glu_backward = Elementwise(OPERATIONS["glu_backward"].kernel, ("x", "x", "grad"), outputs=2)
+_gated = fused("gated", ("gate", "value"), leading=2)
+_gated_backward = fused("gated_backward", ("gate", "value", "grad"), leading=2, outputs=2)
 
 
 @public
@@ -36,7 +36,7 @@ def prelu(x: Array, alpha: Array, *, axis: int | None = None, out: Array | None 
     try:
         array = checked_array(x, "x")
         slopes = shaped_slopes(alpha, array, axis, array.dtype)
-        return _prelu.general((array, slopes), (out,), ())[0]
+        return _prelu.binary(array, slopes, out, ())
     except ForeignArray:
         pass
     return unwrapped(prelu, locals())
@@ -51,9 +51,10 @@ def prelu_backward(
     The one for alpha is a sum, and so is float32 for half-precision input.
     """
     try:
-        slopes = shaped_slopes(alpha, checked_array(x, "x"), axis, common_dtype(x=x, grad=grad))
-        for_x, for_alpha = prelu_gradients(x, grad, slopes)
-        return for_x, for_alpha.reshape(np.shape(alpha))[()]
+        array, given = checked_array(x, "x"), checked_array(alpha, "alpha")
+        slopes = shaped_slopes(given, array, axis, gradient_dtype(x, grad))
+        for_x, for_alpha = shared_gradients(x, grad, slopes, None, None, ())
+        return for_x, for_alpha.reshape(given.shape)[()]
     except ForeignArray:
         pass
     return unwrapped(prelu_backward, locals())
@@ -69,11 +70,11 @@ def gated(
     array([ 0., 20.])
     """
     try:
-        if compiled := _compiled(activation, backward=False):
+        if compiled := _gated(activation):
             return compiled[0].binary(gate, value, out, compiled[1])
         dtype = common_dtype(gate=gate, value=value)
-        result = gated(_get(activation)(_widened(gate, dtype)), value, "linear", out=out)
-        return result if out is not None else _rounded(result, dtype)
+        result = gated(get(activation)(widened(gate, "gate", dtype)), value, "linear", out=out)
+        return result if out is not None else rounded(result, dtype)
     except ForeignArray:
         pass
     return unwrapped(gated, locals())
@@ -81,138 +82,116 @@ def gated(
 
 @public
 def gated_backward(
-    gate: Array, value: Array, grad: Array, activation: "str | Activation" = "swish"
+    gate: Array,
+    value: Array,
+    grad: Array,
+    activation: "str | Activation" = "swish",
+    *,
+    out: tuple[Array, Array] | None = None,
 ) -> tuple[Array, Array]:
     """Return gated's gradients for gate and for value, each in that argument's shape.
 
-    One that was broadcast gets a sum, which is float32 for half-precision input.
+    One that was broadcast gets a sum, which is float32 for half-precision input. `out` is a pair,
+    such as the two halves of one array.
     """
     try:
-        arrays = (gate, value, grad)
-        if compiled := _compiled(activation, backward=True):
-            for_gate, for_value = compiled[0].general(arrays, (None, None), compiled[1])
-            if np.shape(gate) == np.shape(value):
-                return for_gate, for_value
+        if out is not None and not (isinstance(out, (tuple, list)) and len(out) == 2):
+            raise TypeError(f"out must be a pair of arrays; got a {type(out).__name__}")
+        compiled, outs = _gated_backward(activation), (None, None) if out is None else tuple(out)
+        arrays = checked_array(gate, "gate"), checked_array(value, "value")
+        if compiled and arrays[0].shape == arrays[1].shape:
+            return compiled[0].general((gate, value, grad), outs, compiled[1])
         dtype = common_dtype(gate=gate, value=value, grad=grad)
-        if not compiled:
-            own, wide = _get(activation), _widened(gate, dtype)
-            for_output, for_value = gated_backward(own(wide), value, grad, "linear")
-            for_gate = own.backward(wide, for_output)
-        elif dtype.itemsize == 2:  # Halves are summed before they are rounded.
-            outs = tuple(np.empty(for_gate.shape, np.float32) for _ in range(2))
-            for_gate, for_value = compiled[0].general(arrays, outs, compiled[1])
-        shapes = np.shape(gate), np.shape(value)
-        return _summed(for_gate, *shapes, dtype), _summed(for_value, *shapes[::-1], dtype)
+        return _in_steps(*arrays, grad, activation, dtype, outs)
     except ForeignArray:
         pass
     return unwrapped(gated_backward, locals())
 
 
 @public
-def glu(x: Array, axis: int = -1, *, out: Array | None = None) -> Array:
-    """Return the first half of x along `axis`, times the sigmoid of the second half.
+def glu(
+    x: Array,
+    axis: int = -1,
+    *,
+    activation: "str | Activation" = "sigmoid",
+    gate: Gate = "second",
+    out: Array | None = None,
+) -> Array:
+    """Return `gated` of the two halves of x along `axis`. `gate` says which half is the gate.
+
+    Llama's packed SwiGLU is activation="swish" and gate="first".
 
     >>> glu([4.0, 0.0])
     array([2.])
     """
     try:
-        return _glu.general(_gate_and_value(checked_array(x, "x"), axis), (out,), ())[0]
+        gates, values = gate_and_value(checked_array(x, "x"), axis, gate)
+        if compiled := _gated(activation):
+            return compiled[0].binary(gates, values, out, compiled[1])
+        return gated(gates, values, activation, out=new_result(out, gates, common_dtype(x=x)))
     except ForeignArray:
         pass
     return unwrapped(glu, locals())
 
 
 @public
-def glu_backward(x: Array, grad: Array, axis: int = -1, *, out: Array | None = None) -> Array:
+def glu_backward(
+    x: Array,
+    grad: Array,
+    axis: int = -1,
+    *,
+    activation: "str | Activation" = "sigmoid",
+    gate: Gate = "second",
+    out: Array | None = None,
+) -> Array:
     """Return glu's gradient, in the shape of x."""
     try:
         array = checked_array(x, "x")
-        inputs = (*_gate_and_value(array, axis), grad)
-        result = new_result(out, array, common_dtype(x=array, grad=grad))
-        _glu_backward.general(inputs, _gate_and_value(np.asarray(result), axis), ())
+        gates, values = gate_and_value(array, axis, gate)
+        result = new_result(out, array, gradient_dtype(array, grad))
+        gated_backward(gates, values, grad, activation, out=gate_and_value(result, axis, gate))
         return result
     except ForeignArray:
         pass
     return unwrapped(glu_backward, locals())
 
 
-def shaped_slopes(alpha: Array, x: np.ndarray, axis: int | None, dtype: np.dtype) -> np.ndarray:
-    """alpha, checked for a result of this dtype, and shaped to broadcast against x."""
-    slopes = checked_array(alpha, "alpha")
-    require_finite(slopes, "alpha", dtype)
-    if axis is not None:
-        axis = as_axis(axis, x.ndim)
-        if slopes.size != 1 and slopes.shape != (x.shape[axis],):
-            raise ValueError(
-                f"alpha has shape {slopes.shape}, but along axis {axis} of x, of shape {x.shape}, "
-                f"it must have shape {(x.shape[axis],)}"
-            )
-        return slopes.reshape((slopes.size,) + (1,) * (x.ndim - axis - 1))
-    if slopes.ndim == 1 and slopes.size > 1 and x.ndim > 2 and slopes.size in x.shape:
-        if (x.shape[1] == slopes.size) == (x.shape[-1] == slopes.size):
-            raise ValueError(
-                f"alpha has {slopes.size} values, which must be the length of either axis 1 or "
-                f"the last of x, of shape {x.shape}. Say which holds the channels with axis="
-            )
-        if x.shape[1] == slopes.size:
-            return slopes.reshape((-1,) + (1,) * (x.ndim - 2))
-    return slopes
+def _in_steps(
+    gate: np.ndarray,
+    value: np.ndarray,
+    grad: Array,
+    activation: "str | Activation",
+    dtype: np.dtype,
+    outs: tuple[Array, ...],
+) -> tuple[Array, Array]:
+    """gated_backward for a user's own activation, or where a gradient is a sum."""
+    shapes = gate.shape, value.shape
+    for array, out in zip((gate, value), outs, strict=True):
+        new_result(out, array, dtype)  # For its errors.
+    if all(out is not None for out in outs) and np.shares_memory(*outs):
+        raise ValueError("the two arrays of out overlap; each result needs its own place")
+    # Halves are summed before they are rounded.
+    gate, value = widened(gate, "gate", dtype), widened(value, "value", dtype)
+    if compiled := _gated_backward(activation):
+        for_gate, for_value = compiled[0].general((gate, value, grad), (None, None), compiled[1])
+    else:
+        for_output, for_value = gated_backward(get(activation)(gate), value, grad, "linear")
+        for_gate = get(activation).backward(gate, for_output)
+    results = _summed(for_gate, *shapes), _summed(for_value, *shapes[::-1])
+    for_gate, for_value = (
+        rounded(result, working(dtype) if is_sum else dtype)
+        if out is None
+        else linear(result, out=out)
+        for (result, is_sum), out in zip(results, outs, strict=True)
+    )
+    return for_gate, for_value
 
 
-def _gate_and_value(x: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    axis = as_axis(axis, x.ndim)
-    half, odd = divmod(x.shape[axis], 2)
-    if odd:
-        raise ValueError(
-            f"x has length {x.shape[axis]} along axis {axis}, but needs an even length to be halved"
-        )
-    before = (slice(None),) * axis
-    return x[(*before, slice(half, None))], x[(*before, slice(half))]
-
-
-def _get(activation: "str | Activation") -> "Activation":
-    from cyact._ops.registry import get
-
-    return get(activation)
-
-
-@cache
-def _gated_loop(name: str, backward: bool) -> Any:
-    parameters = ROWS[name].slope_parameters if backward else ROWS[name].parameters
-    operation = OPERATIONS["gated_backward" if backward else "gated"]
-    kernel, outputs = operation.kernel.format(activation=name), len(operation.results)
-    return Elementwise(kernel, operation.required, parameters, leading=2, outputs=outputs)
-
-
-def _compiled(activation: "str | Activation", backward: bool) -> tuple[Any, tuple] | None:
-    """The loop and its parameters, or None for a user's own activation."""
-    if type(activation) is str and activation in ROWS:
-        loop = _gated_loop(activation, backward)
-        return loop, loop.defaults
-    chosen = _get(activation)
-    if not chosen.builtin:
-        return None
-    loop = _gated_loop(chosen.name, backward)
-    return loop, tuple(map(chosen.parameters.get, loop.parameter_names, loop.defaults))
-
-
-def _widened(gate: Array, dtype: np.dtype) -> np.ndarray:
-    """The gate in the working precision, for a user's own activation."""
-    return checked_array(gate, "gate").astype(f"f{max(dtype.itemsize, 4)}", copy=False)
-
-
-def _rounded(result: Array, dtype: np.dtype) -> Array:
-    with np.errstate(all="ignore"):
-        return np.asarray(result).astype(dtype, copy=False)[()]
-
-
-def _summed(gradient: Array, shape: tuple, other: tuple, dtype: np.dtype) -> Array:
-    """The gradient for an argument of this shape, summed where the other one broadcast it."""
+def _summed(gradient: Array, shape: tuple, other: tuple) -> tuple[Array, bool]:
+    """The gradient for an argument of this shape, and whether the other one made it a sum."""
     padded = (1,) * (len(other) - len(shape)) + shape
     axes = tuple(-back for back, n in enumerate(other[::-1], 1) if padded[-back] == 1 and n != 1)
-    if not axes and padded == shape:
-        return _rounded(gradient, dtype)
     if np.shape(gradient) != shape:  # A user's own backward is given the sum.
         with np.errstate(all="ignore"):
             gradient = gradient.sum(axes, np.float64).reshape(shape)
-    return _rounded(gradient, np.promote_types(dtype, np.float32))
+    return gradient, bool(axes) or padded != shape

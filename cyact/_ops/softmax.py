@@ -1,7 +1,13 @@
 """The softmax family."""
 
-from cyact._calls.row_call import Rowwise
-from cyact._ops.common import Array, Axis, ForeignArray, public, unwrapped
+from collections.abc import Callable
+
+import numpy as np
+
+from cyact._calls.arguments import common_dtype, new_result
+from cyact._calls.row_call import Rowwise, as_bools
+from cyact._ops.common import Array, Axis, ForeignArray, checked_array, public, unwrapped
+from cyact._ops.fusing import working
 from cyact._spec import OPERATIONS
 
 __all__ = ["log_softmax", "log_softmax_backward", "logsumexp", "softmax", "softmax_backward"]
@@ -12,6 +18,9 @@ _logsumexp = Rowwise(OPERATIONS["logsumexp"]).run
 _softmax_backward = Rowwise(OPERATIONS["softmax_backward"]).run
 _log_softmax_backward = Rowwise(OPERATIONS["log_softmax_backward"]).run
 
+# Below this temperature, x / temperature might overflow or swamp a bias.
+COLD = 2.0**-10
+
 
 @public
 def softmax(
@@ -19,19 +28,23 @@ def softmax(
     axis: Axis = -1,
     *,
     where: Array | None = None,
-    temperature: float = 1.0,
+    temperature: float | Array = 1.0,
+    bias: Array | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Return exp(x / temperature), scaled to add up to 1 along `axis`.
+    """Return exp(x / temperature + bias), scaled to add up to 1 along `axis`.
 
     Entries where `where` is False or 0 get 0, whatever they hold. So do entries of -inf.
-    A row with NaN or +inf, or with only -inf, is NaN.
+    A row with NaN or +inf, or with only -inf, is NaN. `temperature` may have a value for each row,
+    and at 0 the largest entries share the 1.
 
     >>> softmax([0.0, 0.0, 500.0], where=[True, True, False])
     array([0.5, 0.5, 0. ])
     """
     try:
-        return _softmax(axis, where, out, False, x, temperature)
+        if bias is not None and _is_cold(temperature):
+            return _biased_last(_softmax, axis, out, x, where, bias, temperature)
+        return _softmax(axis, out, False, x, where, bias, temperature)
     except ForeignArray:
         pass
     return unwrapped(softmax, locals())
@@ -43,7 +56,8 @@ def log_softmax(
     axis: Axis = -1,
     *,
     where: Array | None = None,
-    temperature: float = 1.0,
+    temperature: float | Array = 1.0,
+    bias: Array | None = None,
     out: Array | None = None,
 ) -> Array:
     """Return log(softmax(x)), without rounding the largest entry to 0. Entries left out get -inf.
@@ -52,7 +66,9 @@ def log_softmax(
     array([-1.92874985e-22, -5.00000000e+01])
     """
     try:
-        return _log_softmax(axis, where, out, False, x, temperature)
+        if bias is not None and _is_cold(temperature):
+            return _biased_last(_log_softmax, axis, out, x, where, bias, temperature)
+        return _log_softmax(axis, out, False, x, where, bias, temperature)
     except ForeignArray:
         pass
     return unwrapped(log_softmax, locals())
@@ -64,16 +80,17 @@ def logsumexp(
     axis: Axis = -1,
     *,
     where: Array | None = None,
+    bias: Array | None = None,
     keepdims: bool = False,
     out: Array | None = None,
 ) -> Array:
-    """Return log(Σ exp(x)) along `axis`, without overflow. An empty row gives -inf.
+    """Return log(Σ exp(x + bias)) along `axis`, without overflow. An empty row gives -inf.
 
     >>> logsumexp([[1000.0, 1000.0]])
     array([1000.69314718])
     """
     try:
-        return _logsumexp(axis, where, out, keepdims, x)
+        return _logsumexp(axis, out, keepdims, x, where, bias)
     except ForeignArray:
         pass
     return unwrapped(logsumexp, locals())
@@ -86,7 +103,7 @@ def softmax_backward(
     axis: Axis = -1,
     *,
     where: Array | None = None,
-    temperature: float = 1.0,
+    temperature: float | Array = 1.0,
     out: Array | None = None,
 ) -> Array:
     """Return the gradient for x, y·(grad − Σ y·grad) / temperature, given y = softmax(x).
@@ -94,7 +111,7 @@ def softmax_backward(
     Entries left out get 0, and their `grad` counts for nothing.
     """
     try:
-        return _softmax_backward(axis, where, out, False, y, grad, temperature)
+        return _softmax_backward(axis, out, False, y, grad, where, temperature)
     except ForeignArray:
         pass
     return unwrapped(softmax_backward, locals())
@@ -107,7 +124,7 @@ def log_softmax_backward(
     axis: Axis = -1,
     *,
     where: Array | None = None,
-    temperature: float = 1.0,
+    temperature: float | Array = 1.0,
     out: Array | None = None,
 ) -> Array:
     """Return the gradient for x, (grad − exp(y)·Σ grad) / temperature, given y = log_softmax(x).
@@ -115,7 +132,28 @@ def log_softmax_backward(
     Entries left out get 0, and their `grad` counts for nothing.
     """
     try:
-        return _log_softmax_backward(axis, where, out, False, y, grad, temperature)
+        return _log_softmax_backward(axis, out, False, y, grad, where, temperature)
     except ForeignArray:
         pass
     return unwrapped(log_softmax_backward, locals())
+
+
+def _is_cold(temperature: float | Array) -> bool:
+    if type(temperature) is float:
+        return temperature < COLD
+    return bool((checked_array(temperature, "temperature") < COLD).any())
+
+
+def _biased_last(
+    run: Callable[..., Array], axis: Axis, out: Array | None, x: Array, *others: Array
+) -> Array:
+    """Takes the temperature first, on the entries that the bias leaves, and the bias after it."""
+    where, bias, temperature = others
+    array, dtype = checked_array(x, "x"), common_dtype(x=x)
+    result, z = new_result(out, array, dtype), new_result(None, array, working(dtype))
+    run(axis, z, False, array, where, bias, temperature)  # For its errors.
+    left = checked_array(bias, "bias") != -np.inf
+    left = left if where is None else left & as_bools(where)
+    _log_softmax(axis, z, False, array, left, None, temperature)
+    run(axis, result, False, z, where, bias, 1.0)
+    return result if out is not None or result.ndim else result[()]

@@ -2,7 +2,7 @@
 #define CYACT_OP64(name) _mm256_##name##_pd
 #define CYACT_BLOCK(x, k) _mm256_extractf128_ps((__m256)(x), k)
 
-#define CYACT_ANY_NONZERO(W, x) CYACT_OP##W(movemask)(CYACT_REAL(W, (x) != 0))
+#define CYACT_ANY_NONZERO(W, x) (!_mm256_testz_si256((__m256i)(x), (__m256i)(x)))
 #define CYACT_SELECT(W, m, a, b) CYACT_OP##W(blendv)(b, a, CYACT_REAL(W, m))
 
 #define CYACT_TABLE_BYTES 32
@@ -12,6 +12,10 @@
 /* There is a masked store too, but AMD's CPUs take dozens of cycles over it. */
 #define CYACT_LOAD_FIRST(W, source, count) CYACT_OP##W(maskload)((const cyact_number##W*)(source), \
     (__m256i)(CYACT_LANE_NUMBERS(W) < CYACT_CONSTANT(W, count)))
+#define CYACT_BOOLS32(p) _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i*)(p)))
+#define CYACT_BOOLS64(p) _mm256_cvtepu8_epi64(_mm_loadu_si32(p))
+#define CYACT_LOAD_BOOLS(W, source) \
+    ((cyact_mask)_mm256_cmpgt_epi##W(CYACT_BOOLS##W(source), _mm256_setzero_si256()))
 #define CYACT_STREAM_BLOCK(target, x, k) _mm_stream_ps((float*)(target) + 4 * k, CYACT_BLOCK(x, k))
 #define CYACT_STREAM(W, target, x) (CYACT_STREAM_BLOCK(target, x, 0), CYACT_STREAM_BLOCK(target, x, 1))
 

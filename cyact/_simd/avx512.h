@@ -11,7 +11,7 @@ typedef __mmask16 cyact_mask;
 #define CYACT_LESS_EQUAL(W, a, b) CYACT_COMPARE##W(a, b, _CMP_LE_OQ)
 #define CYACT_EQUAL(W, a, b) CYACT_COMPARE##W(a, b, _CMP_EQ_OQ)
 #define CYACT_NOT_EQUAL(W, a, b) CYACT_COMPARE##W(a, b, _CMP_NEQ_UQ)
-#define CYACT_ANY_NONZERO(W, x) CYACT_NOT_EQUAL(W, x, (cyact_real##W){0})
+#define CYACT_ANY_NONZERO(W, x) _mm512_test_epi32_mask((__m512i)(x), (__m512i)(x))
 #define CYACT_SELECT(W, m, a, b) CYACT_OP##W(mask_mov)(b, m, a)
 #define CYACT_ZERO_UNLESS(W, m, x) CYACT_OP##W(maskz_mov)(m, x)
 #define CYACT_ZERO_WHERE(W, m, x) CYACT_OP##W(mask_mov)(x, m, (cyact_real##W){0})
@@ -19,11 +19,14 @@ typedef __mmask16 cyact_mask;
 #define CYACT_TABLE_BYTES 128
 #define CYACT_LOOKUP(W, table, index) CYACT_OP##W(permutex2var)( \
     CYACT_LOAD(W, table), (__m512i)(index), CYACT_LOAD(W, (const char*)(table) + 64))
-#define CYACT_LDEXP(W, x, exponent) CYACT_OP##W(scalef)(x, exponent)
+#define CYACT_LDEXP(W, x, exponent) CYACT_ALL_LANES(W, scalef, x, exponent)
 #define CYACT_MIN_MAGNITUDE(W, x, bound) CYACT_OP##W(range)(x, bound, 0xA)
 #define CYACT_PAST_NEAREST_HALF(W, x) CYACT_OP##W(reduce)(x, 0x18)
 
 #define CYACT_LOAD_FIRST(W, source, count) CYACT_OP##W(maskz_loadu)(CYACT_FIRST(count), source)
+#define CYACT_BOOLS32(p) _mm_loadu_si128((const __m128i*)(p))
+#define CYACT_BOOLS64(p) _mm_loadl_epi64((const __m128i*)(p))
+#define CYACT_LOAD_BOOLS(W, source) _mm_test_epi8_mask(CYACT_BOOLS##W(source), _mm_set1_epi8(-1))
 #define CYACT_STORE_MASKED(W, target, x, count) \
     CYACT_OP##W(mask_storeu)(target, CYACT_FIRST(count), x)
 #define CYACT_EACH_BLOCK(put, target, stride, x) \

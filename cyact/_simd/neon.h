@@ -11,7 +11,7 @@
 #define CYACT_MAXIMUM(W, a, b) CYACT_BINARY(W, vmaxq, a, b)
 #define CYACT_MINIMUM(W, a, b) CYACT_BINARY(W, vminq, a, b)
 #define CYACT_FLUSHED(W, x) (x)
-#define CYACT_ANY_NONZERO(W, x) (vmaxvq_u32((uint32x4_t)((x) != 0)) != 0)
+#define CYACT_ANY_NONZERO(W, x) (vmaxvq_u32((uint32x4_t)(x)) != 0)
 #define CYACT_SELECT(W, m, a, b) \
     CYACT_REAL(W, vbslq_u32((uint32x4_t)(m), (uint32x4_t)(a), (uint32x4_t)(b)))
 

@@ -54,6 +54,10 @@ typedef cyact_unsigned32 cyact_mask;
 #define CYACT_FIRST64(p, count) {(p)[0], 0}
 #define CYACT_LOAD_FIRST(W, source, count) \
     ((cyact_real##W)CYACT_FIRST##W((const cyact_number##W*)(source), count))
+#define CYACT_BOOLS32(p) {(p)[0], (p)[1], (p)[2], (p)[3]}
+#define CYACT_BOOLS64(p) {(p)[0], (p)[1]}
+#define CYACT_LOAD_BOOLS(W, source) \
+    ((cyact_mask)((cyact_unsigned##W)CYACT_BOOLS##W((const uint8_t*)(source)) != 0))
 #define CYACT_LOAD_BLOCKS(W, source, stride) CYACT_LOAD(W, source)
 #define CYACT_STORE_BLOCKS(W, target, stride, x) CYACT_STORE(W, target, x)
 #endif

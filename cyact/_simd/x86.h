@@ -3,8 +3,14 @@
 #include <immintrin.h>
 
 #define CYACT_SQRT(W, x) CYACT_OP##W(sqrt)(x)
-#define CYACT_MAXIMUM(W, a, b) CYACT_OP##W(max)(a, b)
-#define CYACT_MINIMUM(W, a, b) CYACT_OP##W(min)(a, b)
+#if CYACT_VECTOR_BYTES == 64
+/* The unmasked forms pass on an undefined vector, which keeps GCC from merging equal formulas. */
+#define CYACT_ALL_LANES(W, name, a, b) CYACT_OP##W(maskz_##name)(-1, a, b)
+#else
+#define CYACT_ALL_LANES(W, name, a, b) CYACT_OP##W(name)(a, b)
+#endif
+#define CYACT_MAXIMUM(W, a, b) CYACT_ALL_LANES(W, max, a, b)
+#define CYACT_MINIMUM(W, a, b) CYACT_ALL_LANES(W, min, a, b)
 #define CYACT_INTERLEAVE_LOW(W, a, b) CYACT_OP##W(unpacklo)(a, b)
 #define CYACT_INTERLEAVE_HIGH(W, a, b) CYACT_OP##W(unpackhi)(a, b)
 #define CYACT_PINNED(W, x) ({ cyact_real##W held = (x); __asm__("" : "+v"(held)); held; })

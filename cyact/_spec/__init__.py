@@ -15,8 +15,7 @@ OPERATIONS = {
     operation.name: operation
     for operation in (
         *map(activation_operation, all_forms()),
-        *GATES,
-        *SOFTMAX_FAMILY,
+        *LAYER_OPERATIONS,
         *LOSS_OPERATIONS,
     )
 }

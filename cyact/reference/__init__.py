@@ -12,6 +12,8 @@ from .._spec import OPERATIONS
 from . import activations
 from .gates import *
 from .losses import *
+from .masks import *
+from .norms import *
 from .output_layer import *
 from .softmax_family import *
 
@@ -19,5 +21,6 @@ __all__ = sorted({*OPERATIONS, *activations.FUNCTIONS})
 globals().update(activations.FUNCTIONS)
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
-    def __getattr__(name: str) -> Callable[..., Any]: ...
+    def __getattr__(name: str) -> Callable[..., NDArray[Any]]: ...

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
@@ -39,6 +40,21 @@ def parameter(value: ArrayLike, *inputs: ArrayLike) -> Array:
 def narrow(x: ArrayLike, dtype: DTypeLike) -> Array:
     """x rounded to the dtype, and a scalar if it has no axes."""
     return np.asarray(x).astype(dtype)[()]
+
+
+def _other_axes(ndim: int, axis: Axes) -> tuple[int, ...]:
+    own = range(ndim) if axis is None or not ndim else normalize_axis_tuple(axis, ndim)
+    return tuple(k for k in range(ndim) if k not in own)
+
+
+def along(values: Array, shape: tuple[int, ...], axis: Axes) -> Array:
+    """Values with the shape of a row along `axis`, ready to broadcast."""
+    return np.expand_dims(values, _other_axes(len(shape), axis))
+
+
+def sum_across(terms: Array, axis: Axes) -> Array:
+    """The sum of the rows that lie along `axis`."""
+    return np.sum(terms, _other_axes(np.ndim(terms), axis))
 
 
 def times(factor: ArrayLike, x: ArrayLike) -> Array:

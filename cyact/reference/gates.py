@@ -1,4 +1,4 @@
-"""The activations of two arrays: PReLU and the gated units."""
+"""The activations of two arrays: PReLU, the gated units, and those after a bias."""
 
 from typing import Any
 
@@ -6,10 +6,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import formulas
-from ._arrays import Array, narrow, parameter, quietly, result_dtype, times, widen, working_dtype
+from ._arrays import (
+    Array,
+    along,
+    narrow,
+    parameter,
+    quietly,
+    result_dtype,
+    sum_across,
+    times,
+    widen,
+    working_dtype,
+)
 from .activations import FUNCTIONS, Function, evaluate
 
-__all__ = ["gated", "gated_backward", "glu", "glu_backward", "prelu", "prelu_backward"]
+__all__ = [
+    "biased",
+    "biased_backward",
+    "gated",
+    "gated_backward",
+    "glu",
+    "glu_backward",
+    "prelu",
+    "prelu_backward",
+]
 
 
 def _sum_to_shape(gradient: Array, shape: tuple[int, ...]) -> Array:
@@ -48,8 +68,9 @@ def prelu_backward(
 
 
 def _forward_and_backward(activation: Any) -> tuple[Function, Function]:
-    if isinstance(activation, str):
-        return FUNCTIONS[activation], FUNCTIONS[f"{activation}_backward"]
+    name = getattr(activation, "__name__", activation)  # cyact.gelu stands for "gelu".
+    if isinstance(name, str):
+        return FUNCTIONS[name], FUNCTIONS[f"{name}_backward"]
     return activation.forward, activation.backward
 
 
@@ -77,14 +98,51 @@ def gated_backward(
     return for_input(gate, for_gate), for_input(value, for_value)
 
 
-def glu(x: ArrayLike, axis: int = -1) -> Array:
-    """The first half of x times the sigmoid of the second."""
-    value, gate = np.split(np.asarray(x), 2, axis)
-    return gated(gate, value, "sigmoid")
+def _gate_and_value(x: ArrayLike, axis: int, gate: str) -> list[Array]:
+    return np.split(np.asarray(x), 2, axis)[:: 1 if gate == "first" else -1]
 
 
-def glu_backward(x: ArrayLike, grad: ArrayLike, axis: int = -1) -> Array:
+def glu(
+    x: ArrayLike, axis: int = -1, *, activation: Any = "sigmoid", gate: str = "second"
+) -> Array:
+    """One half of x times the activation of the other."""
+    gates, values = _gate_and_value(x, axis, gate)
+    return gated(gates, values, activation)
+
+
+def glu_backward(
+    x: ArrayLike,
+    grad: ArrayLike,
+    axis: int = -1,
+    *,
+    activation: Any = "sigmoid",
+    gate: str = "second",
+) -> Array:
     """The gradient for x."""
-    value, gate = np.split(np.asarray(x), 2, axis)
-    for_gate, for_value = gated_backward(gate, value, grad, "sigmoid")
-    return np.concatenate([for_value, for_gate], axis)
+    gates, values = _gate_and_value(x, axis, gate)
+    parts = gated_backward(gates, values, grad, activation)
+    return np.concatenate(parts[:: 1 if gate == "first" else -1], axis)
+
+
+def _shifted(x: ArrayLike, bias: ArrayLike, axis: int, *others: ArrayLike) -> Array:
+    """x + bias. The activation sees it rounded to the working precision."""
+    total = widen(x) + along(parameter(bias, x, *others), np.shape(x), axis)
+    return parameter(total, x, *others)
+
+
+@quietly
+def biased(x: ArrayLike, bias: ArrayLike, activation: Any = "linear", *, axis: int = -1) -> Array:
+    """f(x + bias)."""
+    forward, _ = _forward_and_backward(activation)
+    return narrow(forward(_shifted(x, bias, axis)), result_dtype(x))
+
+
+@quietly
+def biased_backward(
+    x: ArrayLike, grad: ArrayLike, bias: ArrayLike, activation: Any = "linear", *, axis: int = -1
+) -> tuple[Array, Array]:
+    """The gradients for x and for the bias."""
+    _, backward = _forward_and_backward(activation)
+    for_x = backward(_shifted(x, bias, axis, grad), widen(grad))
+    for_bias = narrow(sum_across(for_x, axis), working_dtype(x, grad))
+    return narrow(for_x, result_dtype(x, grad)), for_bias

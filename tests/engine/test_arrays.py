@@ -22,10 +22,10 @@ TWO_INPUTS = [
 ]
 
 
-def check(name, *args, **kwargs):
+def check(name, *args, scale=4, **kwargs):
     """Compares a call with the reference's, dtype and shape too, and returns its result."""
     result = getattr(cyact, name)(*args, **kwargs)
-    assert_close(result, getattr(reference, name)(*args, **kwargs), scale=4)
+    assert_close(result, getattr(reference, name)(*args, **kwargs), scale=scale)
     return result
 
 
@@ -36,7 +36,7 @@ def first_replaced(given, value):
 @every_function
 def test_float_types_are_kept_and_losses_are_at_least_float32(rng, name, dtype):
     for k, part in enumerate(parts(check(name, **arguments(rng, name, dtype=dtype)))):
-        is_widened = name in LOSS_FUNCTIONS or (name, k) == ("prelu_backward", 1)
+        is_widened = name in LOSS_FUNCTIONS or (k > 0 and name != "gated_backward")
         assert part.dtype == (np.promote_types(dtype, np.float32) if is_widened else dtype)
 
 
@@ -59,7 +59,9 @@ def test_integers_bools_and_lists_give_float64(rng, name):
         assert_close(function(*(a.tolist() for a in first_replaced(given, x))), expected, scale=1)
 
 
-@pytest.mark.parametrize("name", [n for n in FUNCTIONS if not n.startswith(("glu", "cross"))])
+@pytest.mark.parametrize(
+    "name", [n for n in FUNCTIONS if not n.startswith(("glu", "cross", "kl", "biased"))]
+)
 def test_scalars_give_numpy_scalars(rng, name):
     given = arguments(rng, name, shape=()).values()
     for convert, expected in [
@@ -217,7 +219,8 @@ def test_read_only_memory_maps(rng, name, tmp_path):
 def test_broadcast_inputs(rng, name):
     given = arguments(rng, name).values()
     check(name, *(np.broadcast_to(a[:1], a.shape) for a in given))
-    check(name, *(np.broadcast_to(a[..., :1], a.shape) for a in given))
+    scale = 300 if name == "layer_norm_backward" else 4  # A constant row's slope is 1 / √eps.
+    check(name, *(np.broadcast_to(a[..., :1], a.shape) for a in given), scale=scale)
 
 
 @pytest.mark.parametrize("name", [n for n in ONE_OF_EACH_KIND if n not in LOSS_FUNCTIONS[::3]])
@@ -274,7 +277,7 @@ def test_a_mask_is_never_dropped():
 @pytest.mark.parametrize("name", [n for n in ONE_OF_EACH_KIND if n != "output_gradients"])
 def test_more_than_32_dimensions(rng, name):
     given = arguments(rng, name)
-    deep = {key: a if key == "alpha" else a[(None,) * 40] for key, a in given.items()}
+    deep = {key: a if key in ("alpha", "bias") else a[(None,) * 40] for key, a in given.items()}
     function = getattr(cyact, name)
     for result, expected in zip(parts(function(**deep)), parts(function(**given)), strict=True):
         assert_close(result.reshape(expected.shape), expected)

@@ -1,10 +1,21 @@
 """No function allocates an array of its input's size, besides its results."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
-from catalogue import LOSS_FUNCTIONS, LOSSES, ONE_OF_EACH_KIND, SOFTMAX_FAMILY, arguments, with_out
+from catalogue import (
+    LOSS_FUNCTIONS,
+    LOSSES,
+    ONE_OF_EACH_KIND,
+    SOFTMAX_FAMILY,
+    arguments,
+    with_out,
+    written,
+)
 from drawing import LAYOUTS
-from support import extra_bytes, parts
+from support import extra_bytes
 
 import cyact
 
@@ -26,6 +37,22 @@ def assert_lean(name, *args, **kwargs):
 def test_the_probe_sees_a_temporary():
     assert extra_bytes(lambda: np.ones(SIZE, bool).sum()) >= SIZE
     assert extra_bytes(lambda: np.ones(SIZE, bool)) < 1000
+
+
+def test_the_probe_sees_the_kernels_scratch_space():
+    ones = np.ones(2**23, np.float32)
+    assert extra_bytes(cyact.squared_error, ones, ones) >= 2048  # A sum for each block.
+    for x in (ones[:SIZE].reshape(-1, 10), ones[:SIZE].reshape(-1, 1000)[:, ::2]):
+        assert extra_bytes(cyact.softmax, x) >= 4096
+
+
+def test_no_source_calls_malloc_which_the_probe_would_miss():
+    sources = list((Path(__file__).parents[2] / "cyact").rglob("*.p[xy][dx]*"))
+    if not sources:
+        pytest.skip("needs the sources")
+    call = re.compile(r"(?<![\w.])(malloc|calloc|realloc|aligned_alloc|posix_memalign)\(")
+    texts = {path.name: path.read_text("utf-8") for path in sources if path.suffix != ".pyd"}
+    assert [name for name, text in texts.items() if call.search(text)] == []
 
 
 @pytest.mark.parametrize("shape", [(2**24,), (4, 2**22), (2**12, 2**12), (2**22, 4)], ids=str)
@@ -53,7 +80,7 @@ def test_slices_and_integers(rng, name):
 @pytest.mark.parametrize("name", with_out(ONE_OF_EACH_KIND))
 def test_with_out(rng, name):
     given = list(arguments(rng, name, SHAPE).values())
-    result = parts(getattr(cyact, name)(*given))[-1]
+    result = written(name, *given)
     for out in (result, result.astype(np.float16), result.copy("F")):
         assert_lean(name, *given, out=out)
     if result.shape == SHAPE:
@@ -77,7 +104,9 @@ def test_targets_and_weights_of_any_dtype(name):
         options = {"positive_weight": np.ones(250)}
     if name.startswith("cross"):
         options = {"class_weight": np.ones(100), "label_smoothing": 0.1, "axis": 1}
-    rows = (120, 250) if name.startswith("cross") else SHAPE
+    if name.startswith("kl"):
+        options = {"axis": 1}
+    rows = (120, 250) if options.get("axis") else SHAPE
     for kind in (bool, np.int64, np.float32, np.float64):
         for weight in (None, np.ones(120, kind), np.ones(rows, kind)):
             assert_lean(name, scores, np.zeros(SHAPE, kind), sample_weight=weight, **options)

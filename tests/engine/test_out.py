@@ -2,18 +2,13 @@
 
 import numpy as np
 import pytest
-from catalogue import ELEMENTWISE, FUNCTIONS, ONE_OF_EACH_KIND, arguments, with_out
+from catalogue import ELEMENTWISE, FUNCTIONS, ONE_OF_EACH_KIND, arguments, with_out, written
 from drawing import LAYOUTS, normal
-from support import assert_close, assert_same_bits, parts
+from support import assert_close, assert_same_bits
 
 import cyact
 
 every_kind = pytest.mark.parametrize("name", with_out(ONE_OF_EACH_KIND))
-
-
-def written(name, *args, **kwargs):
-    """The part of a function's result that `out` receives."""
-    return parts(getattr(cyact, name)(*args, **kwargs))[-1]
 
 
 def assert_holds(name, out, expected):

@@ -64,7 +64,7 @@ def test_unknown_chunk_sizes():
     ("call", "error", "message"),
     [
         (lambda x: cyact.softplus(x, -1), ValueError, "beta"),
-        (lambda x: cyact.softmax(x, temperature=0), ValueError, "temperature"),
+        (lambda x: cyact.softmax(x, temperature=-1), ValueError, "temperature"),
         (lambda x: cyact.softmax(x, 3), np.exceptions.AxisError, "axis"),
         (lambda x: cyact.softmax(x, where=x), TypeError, "where"),
         (lambda x: cyact.tanh(x * 1j), TypeError, "complex"),

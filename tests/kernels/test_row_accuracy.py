@@ -6,7 +6,6 @@ are also the worst case for a running sum, since their rounding errors do not av
 
 import numpy as np
 import pytest
-from catalogue import LOSSES
 from support import wide
 
 import cyact
@@ -117,7 +116,7 @@ def test_the_backward_passes_do_not_drift(shape, axis):
     assert cyact.log_softmax_backward(y, grad, axis).flat[-1] == pytest.approx(expected, 2e-6, 0)
 
 
-@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("loss", ["squared_error", "logistic_loss", "cross_entropy"])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_mean_over_ten_million_samples_does_not_drift(rng, loss, weighted):
     scores = rng.standard_normal((5, 2) if loss == "cross_entropy" else 5).astype(np.float32)

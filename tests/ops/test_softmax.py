@@ -230,6 +230,8 @@ def test_a_true_in_a_mask_is_any_nonzero_byte():
 def test_a_bad_option_is_named_and_leaves_out_alone(rng, name, option, value, error):
     if name == "logsumexp" and option == "temperature":
         error = TypeError  # It has none.
+    elif option == "temperature" and value == 0 and not name.endswith("backward"):
+        value = -1e-300
     out = np.full(3 if name == "logsumexp" else (3, 4), 7, np.float32)
     with pytest.raises(error, match=option):
         getattr(cyact, name)(**arguments(rng, name, (3, 4)), **{option: value}, out=out)
@@ -250,7 +252,7 @@ def test_a_mask_of_zeros_and_ones_keeps_the_ones(rng, kind):
 
 
 @pytest.mark.parametrize(
-    ("where", "advice"), [([1.0, 0.0], "mask == value"), ([0, -INF], "add it"), ([0, -9], "add it")]
+    ("where", "advice"), [([1.0, 0.0], "mask == value"), ([0, -INF], "bias="), ([0, -9], "bias=")]
 )
 def test_the_advice_for_other_masks_cannot_invert_them(where, advice):
     with pytest.raises((TypeError, ValueError), match=advice) as error:

@@ -25,10 +25,8 @@ _functions: list[Function] = []  # Kept alive for the compiled code, which has t
 
 
 def _offer(public: Callable[..., Any], operation: OperationSpec) -> None:
-    offered, names = Overload(public, operation), tuple(each.name for each in operation.parameters)
-    _functions.append(
-        Function(public, operation.kernel, names, offered.by_rows, operation.reduces_rows)
-    )
+    offered = Overload(public, operation)
+    _functions.append(Function(public, operation, operation.required, offered.extras))
     add_symbol(symbol_of(operation.name), id(_functions[-1]))
 
     @overload(public, jit_options=_OPTIONS, strict=False, target="cpu")
@@ -44,8 +42,8 @@ def _refuse(public: Callable[..., Any]) -> None:
     @overload(public, target="cpu")
     def implement(*arguments: Any, **keywords: Any) -> NoReturn:
         raise TypingError(
-            f"cyact.{public.__name__} cannot be compiled; only the activations and the softmax "
-            "family can. Call it from Python, or in a numba.objmode block"
+            f"cyact.{public.__name__} cannot be compiled; only the activations, the softmax "
+            "family, the norms and dropout can. Call it from Python, or in a numba.objmode block"
         )
 
 

@@ -42,8 +42,23 @@ def register(functions: Collection[Callable[..., Any]]) -> None:
             assert self.assignment is not None
             call, target, place = self.assignment.value, self.assignment.target, self.assignment.loc
             out, unused = dict(call.kws)["out"], target.scope.redefine("$cyact_result", place)
+            if isinstance(self.typemap[target.name], types.BaseTuple):
+                return self.unpack(target, out)
             self.typemap[unused.name] = self.typemap[out.name]
             self.discarded.add(unused.name)
             self.assignment.target = unused
             self.block.insert_after(ir.Assign(out, target, place), self.assignment)
+            return self.block
+
+        def unpack(self, results: Any, out: Any) -> Any:
+            """Of several results, `out` is the first."""
+            self.discarded.add(results.name)
+            names = {results.name}
+            for assignment in self.block.find_insts(ir.Assign):
+                value = assignment.value
+                if isinstance(value, ir.Expr) and value.op in ("exhaust_iter", "static_getitem"):
+                    if value.value.name in names and value.op == "exhaust_iter":
+                        names.add(assignment.target.name)
+                    elif value.value.name in names and value.index == 0:
+                        assignment.value = out
             return self.block

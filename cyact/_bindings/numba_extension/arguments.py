@@ -7,7 +7,7 @@ from numba import from_dtype, types
 from numba.core.errors import TypingError
 
 from cyact._calls.arguments import common_dtype
-from cyact._spec import Argument, Operand, OperationSpec, Option
+from cyact._spec import Argument, Operand, OperationSpec, Option, Parameter
 
 FLOATS = (types.float32, types.float64)
 # What Python's numbers become in compiled code.
@@ -36,7 +36,9 @@ def _needed(argument: Argument, kind: Any) -> str | None:
         case Operand(holds="mask"):
             fits = kind == types.none or isinstance(_item(kind), types.Boolean | types.Integer)
             needed = "a bool array, or integers 0 and 1, true for the entries that count"
-        case Operand():
+        case Operand(required=False) if kind == types.none:
+            return None
+        case Operand() | Parameter(per_row=True):
             fits = _is_real(_item(kind))
             needed = "a real number or an array of them (bool, integers, float32 or float64)"
         case Option("out"):
@@ -46,6 +48,8 @@ def _needed(argument: Argument, kind: Any) -> str | None:
             axes: Any = kind if isinstance(kind, types.BaseTuple) else [kind]
             fits = kind == types.none or all(isinstance(axis, types.Integer) for axis in axes)
             needed = "an integer, a tuple of them or None"
+        case Option("seed"):
+            fits, needed = isinstance(kind, types.Integer), "an integer"
         case Option("keepdims"):
             fits = isinstance(kind, types.BooleanLiteral)
             needed = "a constant True or False, since the result's type depends on it"

@@ -85,36 +85,45 @@ class _Packer:
             *(self.builder.zext(flag, WORD) for flag in cgutils.unpack_tuple(self.builder, flags)),
         )
 
-    def invoke(self, symbol: str, returns: ir.Type, call: ir.Value, answer: ir.Value) -> ir.Value:
-        signature = ir.FunctionType(returns, [POINTER, POINTER])
+    def extras(self, kinds: Any, packed: ir.Value) -> ir.Value:
+        arrays = zip(kinds, cgutils.unpack_tuple(self.builder, packed), strict=True)
+        return self.struct(*(self.view(*array) for array in arrays))
+
+    def invoke(self, symbol: str, returns: ir.Type, *pointers: ir.Value) -> ir.Value:
+        signature = ir.FunctionType(returns, [POINTER] * len(pointers))
         function = cgutils.get_or_insert_function(self.builder.module, signature, symbol)
-        return self.builder.call(function, [call, self.builder.bitcast(answer, POINTER)])
+        return self.builder.call(function, [self.builder.bitcast(p, POINTER) for p in pointers])
 
 
 # These two take a call as (x, grad, where, out, parameters, axes, the flags that end a Call).
 
 
 def runner(name: str, real: Any) -> Any:
-    """Makes a call, and returns its status and the error's message."""
+    """Makes a call, with its Extras or None. Returns its status and the error's message."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         packer = _Packer(context, builder)
         call = packer.call(name, real, signature.args[0], arguments[0])
         message = cgutils.alloca_once_value(builder, POINTER(None))
-        status = packer.invoke("cyact_run", STATUS, call, message)
+        if signature.args[1] == types.none:
+            status = packer.invoke("cyact_run", STATUS, call, message)
+        else:
+            extras = packer.extras(signature.args[1], arguments[1])
+            status = packer.invoke("cyact_run_with", STATUS, call, message, extras)
         return context.make_tuple(builder, signature.return_type, [status, builder.load(message)])
 
-    return intrinsic(lambda typing, call: (types.Tuple([types.int32, MESSAGE])(call), generate))
+    returned = types.Tuple([types.int32, MESSAGE])
+    return intrinsic(lambda typing, call, extras: (returned(call, extras), generate))
 
 
-def shaper(name: str, real: Any, ndim: int) -> Any:
-    """Returns the shape of a reduction's result."""
+def shaper(symbol: str, name: str, real: Any, ndim: int) -> Any:
+    """Returns a shape: that of a reduction's result, or of a row."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         packer = _Packer(context, builder)
         call = packer.call(name, real, signature.args[0], arguments[0])
         shape = cgutils.alloca_once_value(builder, ir.ArrayType(WORD, ndim)(None))
-        packer.invoke("cyact_reduced_shape", ir.VoidType(), call, shape)
+        packer.invoke(symbol, ir.VoidType(), call, shape)
         return builder.load(shape)
 
     return intrinsic(lambda typing, call: (types.UniTuple(types.intp, ndim)(call), generate))

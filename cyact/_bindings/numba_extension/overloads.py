@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 
 from cyact._engine.validator import parameter_range
-from cyact._spec import WHERE, OperationSpec
+from cyact._spec import SEED, WHERE, OperationSpec
 
 from . import intrinsics
 from .arguments import check, is_array, ndim_of, working_type
@@ -17,12 +17,12 @@ from .arguments import check, is_array, ndim_of, working_type
 _CHECK = """
     if not ({valid}):
         result = real(0)
-        raise ValueError(run({call})[1])"""
+        raise ValueError(run({call}, None)[1])"""
 _ON_SCALARS = """
     return scalar_math(({inputs}, {parameters}))"""
 _ON_ARRAYS = """
-    result = {result}
-    status, message = run({call})
+    result, sums = {result}, ({sums})
+    status, message = run({call}, {extras})
     if status == 1:
         raise ValueError(message)
     if status == 2:
@@ -42,6 +42,14 @@ class Overload(NamedTuple):
     def by_rows(self) -> bool:
         return self.operation.kind == "rows"
 
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """The arguments that go in the Extras of from_numba.pyx."""
+        operands = [each for each in self.operation.operands if each.holds == "parameters"]
+        parameters = [each for each in self.operation.parameters if each.per_row]
+        seeds = [each for each in self.operation.arguments if each == SEED]
+        return tuple(each.name for each in (*operands, *parameters, *seeds))
+
     def implement(self, given: dict[str, Any]) -> Callable[..., Any]:
         """The function to compile. `given` has the type of each argument that was passed."""
         operation, name = self.operation, self.operation.name
@@ -49,7 +57,10 @@ class Overload(NamedTuple):
         kinds = [given[each] for each in operation.required]
         real = working_type(kinds)
         inputs = [each if is_array(given[each]) else f"real({each})" for each in operation.required]
-        parameters = "".join(f"np.float64({each.name}), " for each in operation.parameters)
+        parameters = "".join(
+            "1.0, " if is_array(given.get(each.name)) else f"np.float64({each.name}), "
+            for each in operation.parameters
+        )
         valid, axes, ndim = self._validity(given, real), self._axes(given), self._result_ndim(given)
         has_out = is_array(given.get("out"))
         # Numba's cache imports the module that __name__ gives, so that has to outlive upgrades.
@@ -67,22 +78,43 @@ class Overload(NamedTuple):
         if has_out:
             result = "out"
         elif operation.reduces_rows:
-            scope["shape_of"] = intrinsics.shaper(name, real, ndim)
+            scope["shape_of"] = intrinsics.shaper("cyact_reduced_shape", name, real, ndim)
             result = f"np.empty(shape_of({call('None')}), real)"
         else:
             result = (
                 f"np.empty_like({operation.required[0]}, real)" if ndim else "np.empty((), real)"
             )
 
-        if self.by_rows or has_out or any(map(is_array, kinds)):
-            returned = "result" if has_out or ndim else "result[()]"
-            body = _ON_ARRAYS.format(result=result, call=call("result"), returned=returned)
+        if operation.kind != "elementwise" or has_out or any(map(is_array, kinds)):
+            count, row_ndim = len(operation.results) - 1, self._row_ndim(given)
+            scope["row_shape"] = intrinsics.shaper("cyact_row_shape", name, real, row_ndim)
+            returned = ["result" if has_out or ndim else "result[()]"]
+            returned += [f"sums[{k}]" + "[()]" * (not row_ndim) for k in range(count)]
+            body = _ON_ARRAYS.format(
+                result=result,
+                sums=f"np.zeros(row_shape({call('None')}), real), " * count,
+                call=call("result"),
+                extras=self._packed_extras(given, count),
+                returned=", ".join(returned),
+            )
         else:
             scope["scalar_math"] = intrinsics.scalar_math(name)
             body = _CHECK.format(valid=valid, call=call("result")) if valid else ""
             body += _ON_SCALARS.format(inputs=", ".join(inputs), parameters=parameters)
         exec(f"def {name}({self._header()}):{body}", scope)
         return scope[name]
+
+    def _packed_extras(self, given: dict[str, Any], sums: int) -> str:
+        numbers = {
+            each.name for each in self.operation.parameters if not is_array(given.get(each.name))
+        }
+        operands = [name if name in given.keys() - numbers else "None" for name in self.extras]
+        if SEED.name in given:
+            operands = [f"np.{'int64' if given[SEED.name].signed else 'uint64'}({SEED.name})"]
+        fields = [*operands, "None", "None"][:2] + [
+            f"sums[{k}]" if k < sums else "None" for k in (0, 1)
+        ]
+        return "None" if set(fields) == {"None"} else f"({', '.join(fields)})"
 
     def _header(self) -> str:
         # Numba mishandles keyword-only parameters. The call was matched to the true signature.
@@ -93,7 +125,9 @@ class Overload(NamedTuple):
 
     def _validity(self, given: dict[str, Any], real: Any) -> str:
         """The validator's test of the parameters, inline. Nothing if all have their defaults."""
-        parameters = self.operation.parameters
+        parameters = [
+            each for each in self.operation.parameters if not is_array(given.get(each.name))
+        ]
         if not any(each.name in given for each in parameters):
             return ""
         tests = []
@@ -109,11 +143,13 @@ class Overload(NamedTuple):
             return "None"
         return "(axis,)" if isinstance(given.get("axis", types.intp), types.Integer) else "axis"
 
-    def _result_ndim(self, given: dict[str, Any]) -> int:
+    def _row_ndim(self, given: dict[str, Any]) -> int:
         ndim, axis = ndim_of(given[self.operation.required[0]]), given.get("axis", types.intp)
-        keepdims = "keepdims" in given and given["keepdims"].literal_value
-        if keepdims or not self.operation.reduces_rows:
-            return ndim
         if axis == types.none:
-            return 0
-        return max(ndim - (len(axis) if isinstance(axis, types.BaseTuple) else 1), 0)
+            return ndim
+        return min(len(axis) if isinstance(axis, types.BaseTuple) else 1, ndim)
+
+    def _result_ndim(self, given: dict[str, Any]) -> int:
+        ndim = ndim_of(given[self.operation.required[0]])
+        keepdims = "keepdims" in given and given["keepdims"].literal_value
+        return ndim - self._row_ndim(given) * (self.operation.reduces_rows and not keepdims)
