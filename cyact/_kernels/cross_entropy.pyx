@@ -10,7 +10,9 @@ from cyact._kernels.cross_entropy_arguments cimport GRADIENT_SCALE, HESSIAN
 from cyact._kernels.cross_entropy_family cimport (
     COMPLEMENT, INVERSE, OWN, SCALE, WEIGHT, find_probabilities, hessian_at, weigh_rows,
 )
-from cyact._kernels.interface cimport DESCRIBE, KEPT, ROW_OUTPUT, Description, Tile, View2D
+from cyact._kernels.interface cimport (
+    DESCRIBE, FINALIZE, KEPT, ROW_OUTPUT, SWEEP, Description, Tile, View2D,
+)
 from cyact._kernels.row_kernel cimport run_passes
 from cyact._kernels.row_pass cimport Hook, Pass, field, new_pass, no_pass
 from cyact._kernels.softmax_family cimport MAX, RESULT, SUM, X, max_pass, rest_of_sum
@@ -89,31 +91,40 @@ cdef inline void scale(
     entry[RESULT] = mul_no_nan(row[SCALE], entry[KEPT])  # A weight of 0 wins against NaN.
 
 
-cdef inline void run(unsigned outputs, real* state, const Tile* tile, int stage) noexcept nogil:
+cdef inline Pass third_pass(real* like, unsigned outputs) noexcept nogil:
+    cdef Pass third = new_pass(<void*>scale[real], 1 << KEPT, outputs)
+    third.after_step = <Hook>write_gradients[real]
+    return third
+
+
+cdef inline void run(bint keeps, real* state, const Tile* tile, int stage) noexcept nogil:
     # Whatever is computed for an output that is not wanted, the compiler drops.
-    cdef Pass second = new_pass(<void*>exponentiate[real], 1 << X, 1 << KEPT if outputs else 0)
+    cdef Pass second = new_pass(<void*>exponentiate[real], 1 << X, keeps << KEPT)
     second.sums_excluding_max, second.prefetches = 1 << SUM, True
     second.before_step = <Hook>read_scores[real]
     second.before_finalize = <Hook>weigh_by_class[real]
-    second.finalize, second.sets = <void*>finish[real], 1 << SCALE | 1 << LABEL_GRADIENT
-    if outputs >> HESSIAN:
-        second.sets |= 1 << INVERSE | 1 << COMPLEMENT
-    else:
-        second.sets = 1 << ROW_OUTPUT | (second.sets if outputs else 0)
-    cdef Pass third = new_pass(<void*>scale[real], 1 << KEPT, outputs)
-    third.after_step = <Hook>write_gradients[real]
-    run_passes(max_pass(state), second, third if outputs else no_pass(), state, tile, stage,
-               tile.parameters)
+    second.finalize, second.sets = <void*>finish[real], 1 << ROW_OUTPUT
+    if keeps:
+        second.sets |= 1 << SCALE | 1 << LABEL_GRADIENT | 1 << INVERSE | 1 << COMPLEMENT
+    run_passes(max_pass(state), second, third_pass(state, 1 << RESULT) if keeps else no_pass(),
+               state, tile, stage, tile.parameters)
 
 
 cdef void cross_entropy(real* state, const Tile* tile, int stage) noexcept nogil:
-    if tile.present >> HESSIAN & 1:
-        run(1 << RESULT | 1 << HESSIAN, state, tile, stage)
-    elif tile.present >> RESULT & 1:
-        run(1 << RESULT, state, tile, stage)
+    # The Hessian, whose rows are mostly short, shares two passes with the gradient. So it has no
+    # pipeline.
+    cdef bint has_hessian = tile.present >> HESSIAN & 1
+    cdef int last = stage & (SWEEP | FINALIZE) << 4 if has_hessian else 0
+    if tile.present >> RESULT & 1:
+        run(True, state, tile, stage - last)
     else:
-        run(0, state, tile, stage)
+        run(False, state, tile, stage)
+    if last:
+        run_passes(third_pass(state, 1 << RESULT | 1 << HESSIAN), no_pass(), no_pass(), state, tile,
+                   last >> 4 & (SWEEP | FINALIZE), tile.parameters)
     if stage == DESCRIBE:
+        (<Description*>state).pipelines = not has_hessian
+        (<Description*>state).effects[2].writes |= has_hessian << HESSIAN
         (<Description*>state).effects[1].sums |= 1 << LABEL_SCORE
         (<Description*>state).reads_row_input = True
 

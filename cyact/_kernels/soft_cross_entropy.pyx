@@ -22,7 +22,7 @@ from cyact._kernels.softmax_family cimport MAX, RESULT, SUM, X, max_pass, rest_o
 from cyact._math.arithmetic cimport affine, equals, is_above, mul_no_nan, times
 from cyact._math.exponential cimport exp_of_negative
 from cyact._math.logarithm cimport finite_log1p
-from cyact._simd.memory cimport put_number, zero_of
+from cyact._simd.memory cimport item_size, put_number, zero_of
 from cyact._simd.primitives cimport (
     constant, equal, real, real32, real64, select, zero_unless, zero_where,
 )
@@ -51,10 +51,12 @@ cdef void place_labels(
     real* state, const Tile* tile, Py_ssize_t start, Py_ssize_t end
 ) noexcept nogil:
     cdef const int64_t* labels = tile.indices
+    cdef real like = zero_of(state)
+    cdef char* positions = field(state, tile, LABEL_POSITION, 0)
+    cdef double first = tile.first_entry
     cdef Py_ssize_t row
-    for row in range(start, end):
-        put_number(zero_of(state), field(state, tile, LABEL_POSITION, row),
-                   <double>labels[row] - tile.first_entry if labels else 0)
+    for row in range(start, end if labels else start):
+        put_number(like, positions + row * item_size(like), <double>labels[row] - first)
 
 
 cdef void weigh(real* state, const Tile* tile, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
@@ -145,11 +147,10 @@ cdef inline void gather(
     # `keeps` says whether a third pass follows.
     cdef Pass second = new_pass(<void*>add_up[real], 1 << X | target_views(given), keeps << KEPT)
     second.sums_excluding_max, second.prefetches = 1 << SUM, True
-    second.sums = 1 << COST | 1 << MASS | (keeps or given == ANY_WAY) << MASS_OFF_MAX
+    second.sums = 1 << COST | 1 << MASS | 1 << MASS_OFF_MAX
     second.before_finalize = <Hook>weigh[real]
     second.finalize, second.sets = <void*>finish[real], 1 << ROW_OUTPUT
-    if keeps or given == ANY_WAY:
-        second.sets |= 1 << SCALE | 1 << INVERSE | 1 << COMPLEMENT | 1 << MAX_GRADIENT
+    second.sets |= 1 << SCALE | 1 << INVERSE | 1 << COMPLEMENT | 1 << MAX_GRADIENT
     if given != AS_THEY_ARE:
         second.step = <void*>(prepare_and_add_up[real] if given == ANY_WAY
                               else smooth_and_add_up[real])
@@ -181,18 +182,14 @@ cdef void soft_cross_entropy(real* state, const Tile* tile, int stage) noexcept 
                       else ANY_WAY if smoothing else AS_THEY_ARE)
     find_max(state, tile, stage_of(0, state, stage), &p[0])
 
-    # The common cases are spelt out, so that the compiler makes a loop for each.
+    # The cases are spelt out, so that the compiler makes a loop for each.
     cdef int second = stage_of(1, state, stage), third = stage_of(2, state, stage)
-    if given == ANY_WAY:
-        gather(ANY_WAY, keeps, state, tile, second, &p[0])
-    elif given == AS_THEY_ARE and keeps:
-        gather(AS_THEY_ARE, True, state, tile, second, &p[0])
-    elif given == AS_THEY_ARE:
-        gather(AS_THEY_ARE, False, state, tile, second, &p[0])
-    elif keeps:
-        gather(SMOOTHED_LABELS, True, state, tile, second, &p[0])
+    if given == AS_THEY_ARE:
+        gather(AS_THEY_ARE, keeps, state, tile, second, &p[0])
+    elif given == SMOOTHED_LABELS:
+        gather(SMOOTHED_LABELS, keeps, state, tile, second, &p[0])
     else:
-        gather(SMOOTHED_LABELS, False, state, tile, second, &p[0])
+        gather(ANY_WAY, keeps, state, tile, second, &p[0])
 
     if has_hessian or keeps and given == ANY_WAY:
         write(ANY_WAY, 1 << RESULT | has_hessian << HESSIAN, state, tile, third, &p[0])
