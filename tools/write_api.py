@@ -12,10 +12,12 @@ PATH = Path(__file__).parent.parent / "docs" / "api.md"
 # Each heading's page and names. An operation's name covers its derivative, backward and so on.
 SECTIONS = {
     "Activations": ("activations.md", [*ROWS]),
-    "Gates": ("activations.md", ["prelu", "gated", "glu"]),
-    "Softmax": ("losses.md", ["softmax", "log_softmax", "logsumexp"]),
+    "Gates": ("layers.md", ["prelu", "gated", "glu"]),
+    "Layers": ("layers.md", ["biased", "layer_norm", "rms_norm", "dropout"]),
+    "Softmax": ("softmax.md", ["softmax", "log_softmax", "logsumexp"]),
     "Losses": ("losses.md", [loss.name for loss in LOSSES]),
-    "The output layer": ("output-layer.md", ["output_gradients", "OutputGradients"]),
+    "The output layer": ("output-layer.md", ["output_gradients", "OutputGradients", "output_loss"]),
+    "Boosting": ("boosting.md", ["objective"]),
     "Activations by name": ("choosing.md", ["get", "names", "Activation", "check_derivative"]),
     "Diagnosing": ("choosing.md", ["recommend", "compare", "plot", "diagnose", "gradient_flow"]),
     "Threads": ("threads.md", ["set_num_threads", "get_num_threads", "config"]),
@@ -31,7 +33,7 @@ Every public name, with a link to its page. `help(cyact.gelu)` shows a signature
 
 ## Types
 
-cyact is typed for mypy and Pyright. `reduction` and `loss` are `Literal`s.
+cyact is typed for mypy and Pyright. `reduction`, `loss` and `gate` are `Literal`s.
 
 | Call | Type of the result |
 |---|---|

@@ -71,36 +71,13 @@ def test_gradients(run, tmp_path):
 
 
 def test_boosting(run):
-    rows = [line.replace("%", "").split() for line in run("boosting.py", BOOSTING).splitlines()[1:]]
-    figures = np.array([row[2:] for row in rows], float).reshape(4, 2, 4)
-    _smoothing, accuracy, confidence, from_built_in = figures.T
-    assert accuracy.min() > 90
-    assert from_built_in[0].max() < 1e-5
-    assert all(confidence[1] < confidence[0] - 3)
-
-
-@pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
-def test_unsmoothed_objective_is_the_built_in_one_in_both_interfaces(library, classes, weighted):
-    example = load("boosting.py", BOOSTING)
-    rng = np.random.default_rng(classes)
-    x = rng.standard_normal((300, 4))
-    y = (x + rng.standard_normal(x.shape))[:, :classes].argmax(axis=1)
-    weight = rng.uniform(0.5, 2, len(y)) if weighted else None
-    scores = example[f"{library}_scores"]
-    built_in = scores(None, x, y, x, weight=weight)
-    assert_allclose(scores(0.0, x, y, x, weight=weight), built_in, atol=1e-4)
-
-    options = {"objective": example["Smoothed"](library, 0.0), "n_estimators": example["ROUNDS"]}
-    if library == "xgboost":
-        start = 0.5 if classes == 2 else 0.0
-        model = example[library].XGBClassifier(**options, n_jobs=1, base_score=start)
-        raw = {"output_margin": True}
-    else:
-        model = example[library].LGBMClassifier(**options, n_jobs=1, verbose=-1)
-        raw = {"raw_score": True}
-    assert_allclose(model.fit(x, y, sample_weight=weight).predict(x, **raw), built_in, atol=1e-4)
+    printed = run("boosting.py", BOOSTING).replace("%", "")
+    rare, interval = ([line.split() for line in t.splitlines()[1:]] for t in printed.split("\n\n"))
+    recall, _precision, ranking = np.array([row[2:] for row in rare], float).T
+    assert all(recall[1::2] > recall[::2] + 5) and ranking.min() > 50
+    enclosed, calm, noisy = np.array([row[1:] for row in interval], float).T
+    assert_allclose(enclosed, 80, atol=5)
+    assert_allclose(noisy / calm, 4, rtol=0.15)
 
 
 def test_data_parallel(run):

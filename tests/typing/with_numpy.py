@@ -31,6 +31,13 @@ def gates(x: Floats) -> Floats:
     return cyact.gated(for_gate, for_value, cyact.gelu)
 
 
+def layers(x: Floats, weight: Floats, seed: np.int64) -> Floats:
+    y = cyact.layer_norm(cyact.biased(x, weight, cyact.gelu), weight, weight)
+    for_x, for_weight = cyact.rms_norm_backward(x, cyact.dropout(y, 0.1, seed=seed))
+    cyact.gated_backward(x, x, x, out=(for_x, for_weight))
+    return cyact.glu(cyact.softmax(x, bias=x, temperature=weight), gate="first")
+
+
 def by_name(x: Floats) -> tuple[Floats, Floats, Floats]:
     f = cyact.get(cyact.gelu)
     return f(x), f.derivative(x), f.backward(x, 1.0)
@@ -48,6 +55,7 @@ def step(x: Floats, weights: Floats, bias: Floats, labels: NDArray[np.int64]) ->
 
 def losses(x: Floats, reduction: Literal["mean", "none"]) -> tuple[np.float32, Floats]:
     cyact.logistic_loss(x, x, reduction=reduction)
+    cyact.objective("focal_loss", gamma=1.5)
     cyact.output_loss(x, x, x, loss="huber_loss", reduction="none", delta=2)[0]
     return cyact.squared_error(x, x), cyact.squared_error(x, x, reduction="none")
 
@@ -76,6 +84,10 @@ def mistakes(x: np.ndarray) -> object:
         cyact.output_gradients(x, x, x, loss="mse"),  # error
         cyact.output_loss(x, x, x, loss="mse"),  # error
         cyact.cross_entropy(x, x, reduction="avg"),  # error
+        cyact.objective("mse"),  # error
+        cyact.glu(x, gate="left"),  # error
+        cyact.layer_norm(x, x, x).shpe,  # error
+        cyact.dropout(x, 0.1),  # error
         cyact.softmax(x, dim=1),  # error
         cyact.softmax(x, axis="classes"),  # error
         cyact.elu(x, alpha="1"),  # error

@@ -15,6 +15,8 @@ def labelled(x: xr.DataArray, variables: xr.Dataset, plain: np.ndarray) -> None:
     assert_type(cyact.gelu(variables), xr.Dataset)
     assert_type(cyact.get("gelu").backward(x, 1.0), xr.DataArray)
     cyact.logsumexp(x, ("kind", "day")).sel(place=0)
+    cyact.layer_norm(plain, None, x).sel(day=1)
+    cyact.layer_norm(plain, bias=x).sel(day=1)
     cyact.gelu_backward(plain, x).sel(day=1)
     cyact.cross_entropy(x, x, axis="kind").sel(day=1)  # error
 
