@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import inspect
 import os
 import re
 import subprocess
@@ -78,6 +79,16 @@ def test_the_reference_lists_every_activation_as_it_is():
         assert [(name, float(Fraction(default)), limit) for name, default, limit in found] == [
             (each.name, each.default, limits[each.domain]) for each in row.parameters
         ]
+
+
+@pytest.mark.parametrize("name", ["activations.md", "layers.md", "softmax.md"])
+def test_the_signatures_in_tables_are_the_functions(name):
+    rows = re.findall(r"^\| `(\w\w+)\(([^<`]*)\)`", (ROOT / "docs" / name).read_text("utf-8"), re.M)
+    assert rows
+    for function, written in rows:
+        signature = inspect.signature(getattr(cyact, function))
+        bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+        assert inspect.signature(eval(f"lambda {written}: 0")) == inspect.Signature(bare), function
 
 
 def test_the_listed_spellings_are_known():
