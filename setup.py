@@ -34,7 +34,8 @@ GCC_FLAGS = [
 ]
 # The kernels are unrolled and specialised by hand. More copies would only swell the wheel.
 GCC_FLAGS += ["-fno-ipa-cp-clone", "-fno-inline-functions", "-fno-split-paths", "-fno-split-loops"]
-GCC_FLAGS += ["-fno-unswitch-loops", "-fno-asynchronous-unwind-tables"]
+GCC_FLAGS += ["-fno-unswitch-loops", "-fno-inline-functions-called-once"]
+GCC_FLAGS += ["-fno-asynchronous-unwind-tables"]
 # clang must unroll every loop over a kernel's fields.
 CLANG_FLAGS = ["-mllvm", "-unroll-threshold=1200"]
 # On x86 it would keep a turn's vectors in the order of the source.

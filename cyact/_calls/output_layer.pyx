@@ -10,8 +10,8 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
 from cyact._calls.arguments cimport (
-    as_array, is_dense, new_scalar, precision_of, result_array, shape_of, size_of, stored_format,
-    working_dtype,
+    as_array, is_dense, new_array, new_scalar, precision_of, result_array, shape_of, size_of,
+    stored_format, working_dtype,
 )
 from cyact._calls.columns cimport add_to_rows, add_up_rows
 from cyact._engine.iterator cimport FLOAT64, FORMATS, Format
@@ -54,8 +54,8 @@ cdef inline cnp.ndarray flipped(cnp.ndarray matrix):
 
 
 cdef cnp.ndarray matrix(Py_ssize_t rows, Py_ssize_t columns, cnp.dtype dtype):
-    cdef cnp.npy_intp[2] shape = [rows, columns]
-    return cnp.PyArray_EMPTY(2, shape, dtype.type_num, False)
+    cdef Py_ssize_t[2] shape = [rows, columns]
+    return new_array(2, shape, dtype)
 
 
 cdef int put_product(cnp.ndarray left, cnp.ndarray right, cnp.ndarray total, bint adds) except -1:

@@ -47,7 +47,7 @@ cdef inline void place_kept(const RowJob* job, Tile* tile, char* ring) noexcept 
 
 
 cdef inline View2D default_column(const RowJob* job, int view) noexcept nogil:
-    return View2D(job.defaults + 8 * MAX_LANES * (job.description.absent[view] != 0), 0, 0)
+    return View2D(job.defaults + 16 * MAX_LANES * (job.description.absent[view] != 0), 0, 0)
 
 
 cdef inline void use_ones(const RowJob* job, char* inputs, Py_ssize_t rows) noexcept nogil:

@@ -51,7 +51,7 @@ cdef struct RowJob:
     Description description
     RowPlan plan
     ElementLoop add_up
-    char* defaults  # For columns that have no array: a vector of zeros, and then one of ones.
+    char* defaults  # For columns that have no array: four vectors of zeros, then of ones.
     bint flush
     int threads_per_block
     char* workspaces

@@ -11,8 +11,8 @@ from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop
 cdef ElementLoop[2] add_up = [
     <ElementLoop>find_loop("total", SINGLE), <ElementLoop>find_loop("total", DOUBLE)
 ]
-cdef float[4 * <int>MAX_LANES] floats = [0] * 2 * MAX_LANES + [1] * 2 * MAX_LANES
-cdef double[2 * <int>MAX_LANES] doubles = [0] * MAX_LANES + [1] * MAX_LANES
+cdef float[8 * <int>MAX_LANES] floats = [0] * 4 * MAX_LANES + [1] * 4 * MAX_LANES
+cdef double[4 * <int>MAX_LANES] doubles = [0] * 2 * MAX_LANES + [1] * 2 * MAX_LANES
 
 
 cdef void start_rows(RowJob* job, RowKernel kernel, Precision precision) noexcept nogil:

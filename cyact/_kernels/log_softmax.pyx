@@ -46,14 +46,26 @@ cdef inline void run(Form form, real* state, const Tile* tile, int stage) noexce
     run_passes(ranking_pass(state, form), second, third, state, tile, stage, tile.parameters)
 
 
+cdef void plain(real* state, const Tile* tile, int stage) noexcept nogil:
+    run(PLAIN, state, tile, stage)
+
+
+cdef void tempered(real* state, const Tile* tile, int stage) noexcept nogil:
+    run(TEMPERED, state, tile, stage)
+
+
+cdef void biased(real* state, const Tile* tile, int stage) noexcept nogil:
+    run(BIASED, state, tile, stage)
+
+
 cdef void log_softmax(real* state, const Tile* tile, int stage) noexcept nogil:
     cdef Form form = choose_form(state, tile, stage)
     if form == PLAIN:
-        run(PLAIN, state, tile, stage)
+        plain(state, tile, stage)
     elif form == TEMPERED:
-        run(TEMPERED, state, tile, stage)
+        tempered(state, tile, stage)
     else:
-        run(BIASED, state, tile, stage)
+        biased(state, tile, stage)
     if stage == DESCRIBE:
         describe_scores(<Description*>state, tile)
         (<Description*>state).absent[RESULT] = -INFINITY

@@ -50,13 +50,14 @@ cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
     unsigned columns  # Of the views that it reads, those that are the same in every row.
     bint horizontal  # It only ever gets such tiles, as one that sums across rows or is masked does.
     bint masked  # Where the tile's mask is False, terms count for nothing and results are 0.
+    bint adds_seldom  # Its sums are compensated after sixteen vectors, and not after four.
     int variant  # The compiler knows it, so a step or a finalize may branch on it for nothing.
 
 
 cdef inline Pass new_pass(void* step, unsigned reads, unsigned writes) noexcept nogil:
     return Pass(
         step, reads, writes, 0, 0, 0, 0, False, False, False, NULL, 0, NULL, NULL, NULL, NULL,
-        0, False, False, 0,
+        0, False, False, False, 0,
     )
 
 

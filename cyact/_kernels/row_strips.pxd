@@ -10,7 +10,7 @@ from cyact._kernels.row_pass cimport (
 from cyact._math.arithmetic cimport equals, is_below, is_finite, plus
 from cyact._simd.folding cimport fold
 from cyact._simd.memory cimport (
-    four_are, item_size, lanes, load_up_to, prefetch, store_up_to, zero_of,
+    four_are, item_size, lanes, load_up_to, prefetch, store_up_to, unlikely, zero_of,
 )
 from cyact._simd.primitives cimport (
     constant, lane_numbers, load, load_bools, load_one, mask, maximum, minimum, real, real32,
@@ -189,11 +189,12 @@ cdef inline void fetch_ahead(
 
 
 cdef inline void take_step(
-    Pass p, const Strip* strip, Py_ssize_t at, Py_ssize_t count, real* registers, real* entry,
-    real* term,
+    Pass p, const Strip* strip, Py_ssize_t start, int number, Py_ssize_t count, real* registers,
+    real* entry, real* term,
 ) noexcept nogil:
-    # One vector, of which `count` lanes hold entries.
+    # One of the vectors from entry `start`, of which `count` lanes hold entries.
     cdef real like = zero_of(entry), leader
+    cdef Py_ssize_t at = start + number * (lanes(like) if strip.horizontal else 1)
     cdef mask counts = is_below(lane_numbers(like), count)
     cdef bint is_partial = count < lanes(like) or p.masked
     cdef double[<int>VARIANT + 1] own
@@ -205,7 +206,8 @@ cdef inline void take_step(
     if p.masked and count < lanes(like):
         counts &= is_below(lane_numbers(like), count)
     for k in range(<int>VIEWS):
-        column = strip.tile.views[k].data + at * strip.tile.views[k].stride
+        column = (strip.tile.views[k].data + start * strip.tile.views[k].stride
+                  + (at - start) * item_size(like))
         if p.columns >> k & 1:
             entry[k] = (load_up_to(like, column, count) if strip.horizontal
                         else load_one(like, column))
@@ -254,7 +256,7 @@ cdef inline void one_step(
     if not p.step:
         return
     fetch_ahead(p, strip, zero_of(registers), at, 1)
-    take_step(p, strip, at, count, registers, entry, &term[0])
+    take_step(p, strip, at, 0, count, registers, entry, &term[0])
     if not held:
         store_step(p, strip, at, count, entry)
     for k in range(<int>FIELDS):
@@ -272,12 +274,18 @@ cdef inline void take_four(
     cdef real[4][<int>VIEWS + 1] entries
     cdef real[<int>FIELDS] a, b, c, d
     cdef int k
-    add_pending(p, registers)
+    if not p.adds_seldom:
+        add_pending(p, registers)
+    elif unlikely(not at & 12 * step):
+        add_pending(p, registers)
+        for k in range(<int>FIELDS):
+            if compensated(p) >> k & 1:
+                registers[PENDING + k] = zero_of(registers)
     fetch_ahead(p, strip, zero_of(registers), at, 4)
-    take_step(p, strip, at, count, registers, &entries[0][0], &a[0])
-    take_step(p, strip, at + step, count, registers, &entries[1][0], &b[0])
-    take_step(p, strip, at + 2 * step, count, registers, &entries[2][0], &c[0])
-    take_step(p, strip, at + 3 * step, count, registers, &entries[3][0], &d[0])
+    take_step(p, strip, at, 0, count, registers, &entries[0][0], &a[0])
+    take_step(p, strip, at, 1, count, registers, &entries[1][0], &b[0])
+    take_step(p, strip, at, 2, count, registers, &entries[2][0], &c[0])
+    take_step(p, strip, at, 3, count, registers, &entries[3][0], &d[0])
     store_step(p, strip, at, count, &entries[0][0])
     store_step(p, strip, at + step, count, &entries[1][0])
     store_step(p, strip, at + 2 * step, count, &entries[2][0])
@@ -287,9 +295,9 @@ cdef inline void take_four(
             registers[PENDING + k] = maximum(
                 registers[PENDING + k], maximum(maximum(a[k], b[k]), maximum(c[k], d[k]))
             )
-        if compensated(p) >> k & 1:
+        if compensated(p) >> k & 1 and not p.adds_seldom:
             registers[PENDING + k] = (a[k] + b[k]) + (c[k] + d[k])
-        if p.picks >> k & 1:
+        elif (compensated(p) | p.picks) >> k & 1:
             registers[PENDING + k] += (a[k] + b[k]) + (c[k] + d[k])
 
 

@@ -33,16 +33,34 @@ cdef inline void scale(
 
 
 cdef inline void run(
-    Form form, bint masked, real* state, const Tile* tile, int stage
+    Form form, bint masks, real* state, const Tile* tile, int stage
 ) noexcept nogil:
     cdef Pass first = ranking_pass(state, form)
     cdef Pass second = scoring_pass(<void*>exponentiate[real], form, 1 << KEPT)
     second.sums, second.prefetches = 1 << SUM, True
     second.finalize, second.sets = <void*>invert[real], 1 << SCALE
     cdef Pass third = new_pass(<void*>scale[real], 1 << KEPT, 1 << RESULT)
-    first.masked = second.masked = third.masked = masked
-    first.horizontal = second.horizontal = third.horizontal = masked
+    first.masked = second.masked = third.masked = masks
+    first.horizontal = second.horizontal = third.horizontal = masks
     run_passes(first, second, third, state, tile, stage, tile.parameters)
+
+
+# A function for each, since GCC gives up on one that holds them all.
+
+cdef void plain(real* state, const Tile* tile, int stage) noexcept nogil:
+    run(PLAIN, False, state, tile, stage)
+
+
+cdef void tempered(real* state, const Tile* tile, int stage) noexcept nogil:
+    run(TEMPERED, False, state, tile, stage)
+
+
+cdef void biased(real* state, const Tile* tile, int stage) noexcept nogil:
+    run(BIASED, False, state, tile, stage)
+
+
+cdef void masked(real* state, const Tile* tile, int stage) noexcept nogil:
+    run(TEMPERED, True, state, tile, stage)
 
 
 cdef void softmax(real* state, const Tile* tile, int stage) noexcept nogil:
@@ -50,13 +68,13 @@ cdef void softmax(real* state, const Tile* tile, int stage) noexcept nogil:
     if stage != DESCRIBE and tile.mask.data:  # Attention has a temperature too.
         if form == PLAIN:
             set_temperatures(state, tile, stage)
-        run(TEMPERED, True, state, tile, stage)
+        masked(state, tile, stage)
     elif form == PLAIN:
-        run(PLAIN, False, state, tile, stage)
+        plain(state, tile, stage)
     elif form == TEMPERED:
-        run(TEMPERED, False, state, tile, stage)
+        tempered(state, tile, stage)
     else:
-        run(BIASED, False, state, tile, stage)
+        biased(state, tile, stage)
     if stage == DESCRIBE:
         describe_scores(<Description*>state, tile)
         (<Description*>state).takes_mask = form != BIASED
