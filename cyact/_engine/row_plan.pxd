@@ -75,8 +75,7 @@ cdef inline Py_ssize_t pipeline_rows(
 
 cdef inline void plan_lag(RowJob* job, Py_ssize_t entries) noexcept nogil:
     cdef Py_ssize_t size = entries * item_bytes(job.precision)
-    cdef int inputs = max(count_bits(job.large & (1 << FIRST_OUTPUT) - 1), 1)
-    job.plan.lag = min(max(LAG_BYTES // (size * inputs), 1), MAX_LANES)
+    job.plan.lag = min(max(LAG_BYTES // size, 1), MAX_LANES)
     if not (job.description.pipelines or job.description.effects[1].writes >> KEPT):
         job.plan.lag = max(BATCH_BYTES // size, 1)
     # Stores that straddle cache lines are slow, and in a ring of rows none does.

@@ -200,7 +200,7 @@ cdef void store_tile(
 ) noexcept nogil:
     cdef int k
     for k in range(<int>FIRST_OUTPUT, <int>KEPT):
-        if not (writes & ~job.summed_across) >> k & 1:
+        if not (writes & job.present & ~job.summed_across) >> k & 1:
             continue
         if job.present >> MASK:
             mask(job, tile, buffers, k, tile.views[k])

@@ -104,7 +104,7 @@ cdef inline void finish(
     # The gradient is little more work, so the loss alone shares its loop and stores nothing.
     cdef Pass third = new_pass(<void*>compare[real], BOTH, 1 << RESULT | 1 << HESSIAN)
     if not curves:
-        third.writes = tile.present & 1 << RESULT
+        third.writes = third.optional = 1 << RESULT
         third.sums = third.sets = 1 << ROW_OUTPUT
         third.finalize = <void*>weigh[real]
     run_alone(third, state, tile, stage, p)

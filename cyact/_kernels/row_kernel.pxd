@@ -26,7 +26,7 @@ cdef inline Effects effects_of(Pass p) noexcept nogil:
 cdef inline void describe(Pass a, Pass b, Pass c, Description* description) noexcept nogil:
     cdef int k
     description.passes = 3 if c.step else 2 if b.step else 1
-    description.pipelines = b.step and not a.keeps_alone
+    description.pipelines = b.step and not a.in_batches
     description.effects[0], description.effects[1] = effects_of(a), effects_of(b)
     description.effects[2] = effects_of(c)
     description.is_light = description.keeps_subnormals = description.reads_row_input = False
@@ -48,7 +48,7 @@ cdef inline void run_passes(
     cdef int k
     for k in range(<int>MAX_ROW_PARAMETERS):
         parameters[k] = given[k]
-    if stage == PIPELINE and b.step and not a.keeps_alone:
+    if stage == PIPELINE and b.step and not a.in_batches:
         sweep_rows(a, b, c, state, shared, &tile, &parameters[0])
         return
     run_pass(a, state, shared, &tile, stage, &parameters[0])

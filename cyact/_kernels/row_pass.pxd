@@ -40,7 +40,7 @@ cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
     unsigned sums_excluding_max
     bint prefetches  # It computes for so long that the next tile can arrive meanwhile.
     bint may_stream  # It is the last, and only writes its one output.
-    bint keeps_alone  # For a first pass: a pipeline would gain nothing, so rows go in batches.
+    bint in_batches  # For a first pass: a pipeline would gain nothing.
     void* finalize
     unsigned sets
     Hook before_step
@@ -48,6 +48,7 @@ cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
     Hook before_finalize
     Hook after_finalize
     unsigned columns  # Of the views that it reads, those that are the same in every row.
+    unsigned optional  # Of those that it writes, the ones that a call may leave out.
     bint horizontal  # It only ever gets such tiles, as one that sums across rows or is masked does.
     bint masked  # Where the tile's mask is False, terms count for nothing and results are 0.
     bint adds_seldom  # Its sums are compensated after sixteen vectors, and not after four.
@@ -57,7 +58,7 @@ cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
 cdef inline Pass new_pass(void* step, unsigned reads, unsigned writes) noexcept nogil:
     return Pass(
         step, reads, writes, 0, 0, 0, 0, False, False, False, NULL, 0, NULL, NULL, NULL, NULL,
-        0, False, False, False, 0,
+        0, 0, False, False, False, 0,
     )
 
 

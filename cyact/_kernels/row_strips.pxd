@@ -136,6 +136,8 @@ cdef inline void close_strip(
     Pass p, const Strip* strip, real* state, real* registers, real* unfolded
 ) noexcept nogil:
     # `unfolded` has a vector for each field that is gathered, MAX_LANES apart.
+    cdef Py_ssize_t step = lanes(zero_of(state)) if strip.horizontal else 1
+    cdef bint has_total = not p.adds_seldom or strip.tile.entries > 16 * step
     cdef real value, leader
     cdef char* place
     cdef int k
@@ -145,7 +147,7 @@ cdef inline void close_strip(
             leader = registers[PENDING + k + 1]
             registers[PENDING + k + 1] = zero_unless(equals(leader, 1), leader)
             value += leader - registers[PENDING + k + 1]
-        if compensated(p) >> k & 1:  # What is lost is not finite once the total is not.
+        if compensated(p) >> k & 1 and has_total:  # What is lost is not finite once that is not.
             value += zero_unless(is_finite(registers[LOST + k]), registers[LOST + k])
             value += registers[TOTAL + k]
         if not (p.maxima | all_sums(p)) >> k & 1:
@@ -237,7 +239,7 @@ cdef inline void store_step(
     cdef bint may_stream = not strip.pipelined and strip.horizontal and p.may_stream
     cdef int k
     for k in range(<int>FIRST_OUTPUT, <int>VIEWS):
-        if not p.writes >> k & 1:
+        if not p.writes >> k & 1 or p.optional >> k & 1 and not strip.tile.present >> k & 1:
             continue
         if may_stream and count == lanes(entry[k]) and strip.tile.streaming:
             stream(address(entry[k], strip, k, at), entry[k])
@@ -276,7 +278,7 @@ cdef inline void take_four(
     cdef int k
     if not p.adds_seldom:
         add_pending(p, registers)
-    elif unlikely(not at & 12 * step):
+    elif unlikely(at >= 16 * step and not at & 12 * step):
         add_pending(p, registers)
         for k in range(<int>FIELDS):
             if compensated(p) >> k & 1:

@@ -100,7 +100,7 @@ cdef inline void run(void* second_step, real* state, const Tile* tile, int stage
     careful.sets = 1 << SHIFT | 1 << MEAN | 1 << NEEDS_CARE
     cdef Pass second = new_pass(second_step, inputs, 1 << RESULT)
     plain.adds_seldom = careful.adds_seldom = True
-    second.may_stream = careful.keeps_alone = plain.keeps_alone = True
+    second.may_stream = careful.in_batches = plain.in_batches = True
     run_with_shortcut(plain, careful, second, state, tile, stage, tile.parameters)
 
 
