@@ -17,6 +17,7 @@ cdef enum:
     LAG_BYTES = 8192  # Likewise, the rows between two passes of a pipeline.
     BATCH_BYTES = 12288  # Likewise, the rows that a kernel with no pipeline takes at a time.
     RING_BYTES = LAG_BYTES + MAX_LANES * MAX_LANES * 8  # A lag's rows, padded to whole strips.
+    SUMMED_BYTES = 131072  # What a block that is summed across may take, to stay in the second.
     FEW_ROWS_BYTES = 832  # For each field.
     DISTANT_BYTES = 10 << 20  # Below this, prefetching only takes time.
     SHORT_ROW = 48  # Entries, at most.
@@ -33,7 +34,8 @@ cdef enum:
     MAX_VERTICAL_PIECE = 1024
     TALL = 64  # Entries beyond which interleaved rows count as such.
     TALL_PIECE = 256  # The fewest entries in a piece of them.
-    LONG_ROW = 4096  # Long enough to stream.
+    LONG_ROW = 4096  # Long enough to stream...
+    LONG_ALIGNED_ROW = 256  # ...or if all rows start alike in a cache line.
     MAX_SUMMING_TASKS = 32
     MIN_SUMMED_ROWS = 64  # In a task, whose sums take as long as eight to clear and to merge.
     COLUMN_SUM_BYTES = 1 << 20  # The most that those tasks' sums take, beyond one task's.
@@ -149,7 +151,8 @@ cdef inline void plan_consecutive(RowJob* job, bint unbuffered, bint alone) noex
         rows = pipeline_rows(job.rows.size, entries, alone)
         plan_lag(job, entries)
     elif job.summed_across and entries <= plan.piece_entries:
-        rows = max(4 * rows, 8 * unbuffered)
+        rows = max(4 * rows, min(SUMMED_BYTES // (item_bytes(job.precision) * entries), 16)
+                   * unbuffered)
     if job.summed_across:
         rows = MAX_SUMMED_ROWS if plan.lag else min(rows, <Py_ssize_t>MAX_SUMMED_ROWS)
     plan.block_rows = min(plan.run, rows, <Py_ssize_t>MAX_ROWS)
@@ -162,7 +165,11 @@ cdef inline bint may_stream(const RowJob* job) noexcept nogil:
     cdef char* result = job.operands[<int>FIRST_OUTPUT].data
     cdef Py_ssize_t size = job.entries.size * item_bytes(job.precision)
     cdef int k
-    if not (job.plan.horizontal and job.entries.size >= LONG_ROW and last.may_stream):
+    cdef bint are_alike = not job.rows.strides[0][<int>FIRST_OUTPUT] % 64
+    if not (job.plan.horizontal and last.may_stream and (
+        job.entries.size >= LONG_ALIGNED_ROW if are_alike
+        else job.entries.size >= LONG_ROW and not job.summed_across
+    )):
         return False
     for k in range(<int>FIRST_OUTPUT):
         if job.operands[k].data == result:

@@ -175,6 +175,8 @@ cdef void sweep_part(
 ) noexcept nogil:
     cdef Tile tile = whole[0]
     cdef int k
+    if start == end:
+        return
     tile.first_entry += start
     tile.entries, tile.streaming = end - start, streaming
     for k in range(<int>VIEWS):
@@ -188,7 +190,7 @@ cdef void sweep(const RowJob* job, const Tile* tile, char* state, int number) no
             and tile.entries > 4 * MAX_LANES):
         job.kernel(state, tile, SWEEP << 2 * number)
         return
-    # The tile is one row. Its ends share cache lines with others, so they go through the cache.
+    # The rows all start alike. Their ends share cache lines with others, so they are not streamed.
     head = -<size_t>tile.views[<int>FIRST_OUTPUT].data % 64 // item_bytes(job.precision)
     end = head + (tile.entries - head) // MAX_LANES * MAX_LANES
     sweep_part(job, tile, state, number, 0, head, False)

@@ -96,12 +96,20 @@ cdef inline void run(void* second_step, real* state, const Tile* tile, int stage
     run_with_shortcut(plain, careful, second, state, tile, stage, tile.parameters)
 
 
+cdef void tempered(real* state, const Tile* tile, int stage) noexcept nogil:
+    run(<void*>subtract_tempered[real], state, tile, stage)
+
+
+cdef void untempered(real* state, const Tile* tile, int stage) noexcept nogil:
+    run(<void*>subtract[real], state, tile, stage)
+
+
 cdef void log_softmax_backward(real* state, const Tile* tile, int stage) noexcept nogil:
     if is_tempered(tile):
         set_temperatures(state, tile, stage)
-        run(<void*>subtract_tempered[real], state, tile, stage)
+        tempered(state, tile, stage)
     else:
-        run(<void*>subtract[real], state, tile, stage)
+        untempered(state, tile, stage)
     if stage == DESCRIBE:
         describe_temperature(<Description*>state, tile)
         (<Description*>state).absent[Y] = -INFINITY

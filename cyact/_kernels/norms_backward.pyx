@@ -67,7 +67,9 @@ cdef inline void run(bint centred, real* state, const Tile* tile, int stage) noe
     first.sets |= centred << MEAN_H | 1 << MEAN_HR | 1 << SLOPE
     cdef Pass second = new_pass(<void*>subtract[real], inputs | sums, 1 << FOR_X | sums)
     first.columns = second.columns = 1 << WEIGHT
-    first.horizontal = second.horizontal = second.prefetches = True
+    first.horizontal = second.horizontal = second.may_stream = True
+    first.prefetches = second.prefetches = True
+    first.prefetched_elsewhere, second.prefetched_elsewhere = ~(1 << X), 1 << X
     second.variant = centred
     run_passes(first, second, no_pass(), state, tile, stage, as_parameters(tile, &p[0]))
     if stage == DESCRIBE:

@@ -39,7 +39,8 @@ cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
     # largest term. If that is 1, it is counted in the next field, and not added.
     unsigned sums_excluding_max
     bint prefetches  # It computes for so long that the next tile can arrive meanwhile.
-    bint may_stream  # It is the last, and only writes its one output.
+    unsigned prefetched_elsewhere  # The views that another pass sees to.
+    bint may_stream  # It is the last, and no pass reads the first output.
     bint in_batches  # For a first pass: a pipeline would gain nothing.
     void* finalize
     unsigned sets
@@ -57,7 +58,7 @@ cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
 
 cdef inline Pass new_pass(void* step, unsigned reads, unsigned writes) noexcept nogil:
     return Pass(
-        step, reads, writes, 0, 0, 0, 0, False, False, False, NULL, 0, NULL, NULL, NULL, NULL,
+        step, reads, writes, 0, 0, 0, 0, False, 0, False, False, NULL, 0, NULL, NULL, NULL, NULL,
         0, 0, False, False, False, 0,
     )
 

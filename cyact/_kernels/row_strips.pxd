@@ -177,7 +177,8 @@ cdef inline void fetch_ahead(
     cdef Py_ssize_t lines = (vectors * sizeof(real) + 63) // 64 if strip.horizontal else vectors
     cdef View2D view
     cdef int k
-    if strip.pipelined and p.prefetches and vectors > 1:
+    cdef unsigned views = (p.reads & ~p.columns | 1 << FIRST_OUTPUT) & ~p.prefetched_elsewhere
+    if strip.pipelined and p.prefetches and vectors > 1 and views >> FIRST_OUTPUT & 1:
         for line in range(0, lines, 2):  # The CPU fetches them in pairs.
             prefetch(address(like, strip, FIRST_OUTPUT, at) + OUTPUT_AHEAD + 64 * line)
     if strip.pipelined or not (p.prefetches and strip.tile.looks_ahead):
@@ -186,7 +187,7 @@ cdef inline void fetch_ahead(
         return
     for k in range(<int>KEPT):
         view = strip.tile.upcoming[k]
-        for line in range(lines if (p.reads & ~p.columns | 1 << FIRST_OUTPUT) >> k & 1 else 0):
+        for line in range(lines if views >> k & 1 else 0):
             prefetch(view.data + strip.row * view.row_stride + (at + line * step) * view.stride)
 
 
@@ -241,7 +242,7 @@ cdef inline void store_step(
     for k in range(<int>FIRST_OUTPUT, <int>VIEWS):
         if not p.writes >> k & 1 or p.optional >> k & 1 and not strip.tile.present >> k & 1:
             continue
-        if may_stream and count == lanes(entry[k]) and strip.tile.streaming:
+        if may_stream and k == FIRST_OUTPUT and count == lanes(entry[k]) and strip.tile.streaming:
             stream(address(entry[k], strip, k, at), entry[k])
         else:
             store_up_to(address(entry[k], strip, k, at), entry[k], count)

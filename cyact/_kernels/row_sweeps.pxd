@@ -116,8 +116,10 @@ cdef inline void sweep_vertically(
     cdef real[<int>REGISTERS] registers
     while strip.row < tile.rows:
         open_strip(p, &strip, state, &registers[0], False)
-        for at in range(first & 3):
+        at = 0
+        while (first - at) & 3:  # GCC would make three copies of a loop over a range.
             one_step(p, &strip, at, width, &registers[0], NULL)
+            at += 1
         for at in range(first & 3, first, 4):
             four_steps(p, &strip, at, &registers[0])
         if first == entries:
