@@ -60,6 +60,10 @@ def doubles(parameters: Iterable[Any]) -> str:
     return "".join(f", double {parameter.name}" for parameter in parameters)
 
 
+def typed(options: Iterable[Any]) -> str:
+    return "".join(f", {option.in_c} {option.name}" for option in options)
+
+
 class Loop(NamedTuple):
     """An element-wise kernel, as map_loops.tempita takes it."""
 
@@ -93,6 +97,7 @@ def render_templates() -> None:
     context = declarations() | {
         "names": names,
         "doubles": doubles,
+        "typed": typed,
         "Loop": Loop,
         "map_loops": lambda loops: render(KERNELS / "map_loops.tempita", {"loops": loops}),
         "kernel_modules": sorted({path.name.partition(".")[0] for path in KERNELS.glob("*.pyx*")}),

@@ -20,7 +20,10 @@ FORMS = table.all_forms() + [
     for form in table.forms(table.ROWS[name])
 ]
 ELEMENT_LOSSES = [export for export in table.exports("loss") if not export.by_rows]
-ROW_EXPORTS = [export for export in table.exports("rows", "loss") if export.by_rows]
+LAYERS = [export for export in table.exports("elementwise", "rows") if export.per_column]
+ROW_EXPORTS = [
+    each for each in table.exports("rows", "loss") if each.by_rows and each not in LAYERS
+]
 LOW, HIGH = table.Parameter("low", -1.0), table.Parameter("high", 2.0)
 BUILDING_BLOCKS = [
     *(table.Form(name, "", ("x",), ()) for name in ("exp", "expm1", "log1p")),
@@ -65,6 +68,7 @@ def build(folder, flags, language="c", python=sys.executable):
         blocks=BUILDING_BLOCKS,
         losses=ELEMENT_LOSSES,
         rows=ROW_EXPORTS,
+        layers=LAYERS,
         roles=ROLES,
     )
     (folder / f"{folder.name}.pyx").write_text(source, "utf-8")

@@ -1,4 +1,5 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
 
 from cyact._engine.blocks cimport Kernel
 from cyact._kernels.interface cimport RowKernel
@@ -17,6 +18,9 @@ cdef struct Matrices:  # C-contiguous, and in the working precision. Most may be
     void* result
     void* hessian
     void* row_results
+    const void* shared[2]  # Inputs with a value for each column...
+    void* sums[2]  # ...and such outputs.
+    const double* table
     Py_ssize_t rows
     Py_ssize_t columns
 
@@ -29,3 +33,16 @@ cdef int check_logits(Precision precision, Matrices arrays) except -1 nogil
 cdef double checked_rows(
     RowKernel kernel, Precision precision, Matrices arrays, const double* parameters, bint summed
 ) except? -1 nogil
+cdef int checked_biased(
+    const char* activation, bint backward, Precision precision, Matrices arrays
+) except -1 nogil
+cdef int checked_dropout(
+    Precision precision, const void* x, void* out, Py_ssize_t n, double rate, uint64_t seed
+) except -1 nogil
+
+
+cdef inline Matrices no_matrices(Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
+    cdef Matrices arrays
+    memset(&arrays, 0, sizeof(arrays))
+    arrays.rows, arrays.columns = rows, columns
+    return arrays

@@ -1,19 +1,57 @@
 """The entry points of cyact.kernels: bare pointers, checked without the GIL, on one thread."""
 
 from libc.math cimport fabs, isnan
+from libc.string cimport strcmp, strcpy
 
 from cyact._calls.teachers cimport refuse_probabilities, total_slack
+from cyact._engine.dropping cimport run_dropout
 from cyact._engine.iterator cimport C_ORDER, INT64, ArrayView, Format, Operand, describe
 from cyact._engine.maps cimport run_map
 from cyact._engine.row_job cimport ROW_INDICES, ROW_OUTPUTS, RowJob
 from cyact._engine.rows cimport run_rows, start_rows
-from cyact._engine.validator cimport REAL, clobbers, domain_range, probability_slack
+from cyact._engine.validator cimport (
+    REAL, UNIT, check_parameter, clobbers, domain_range, probability_slack,
+)
 from cyact._kernels.cross_entropy_arguments cimport CLASSES, IGNORED, SOME_IGNORED
 from cyact._kernels.interface cimport (
     FIRST_OUTPUT, MAX_ARRAYS, MAX_ROW_PARAMETERS, CountLabels, ElementLoop,
 )
-from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop
+from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop, item_bytes
 
+from cyact._spec import ALIASES, ROWS
+
+cdef enum:
+    MAX_ACTIVATIONS = 64
+
+
+cdef struct Biased:  # An activation's loops after a bias, by whether they are the backward's.
+    char name[32]
+    ElementLoop loops[2][2]
+    double defaults[2][<int>MAX_ROW_PARAMETERS]
+
+
+cdef Biased[<int>MAX_ACTIVATIONS + 1] activations  # After the last, the name is empty.
+
+
+cdef int list_activations() except -1:
+    cdef int position, backward, k
+    for position, name in enumerate([*ROWS, *ALIASES][:MAX_ACTIVATIONS]):
+        row = ROWS[ALIASES.get(name, name)]
+        strcpy(activations[position].name, name.encode()[:31])
+        for backward, suffix in enumerate(("", "_backward")):
+            for k in range(2):
+                activations[position].loops[backward][k] = <ElementLoop>find_loop(
+                    f"biased_{row.name}{suffix}", <Precision>k
+                )
+            for k, parameter in enumerate(row.slope_parameters if backward else row.parameters):
+                activations[position].defaults[backward][k] = parameter.default
+    return 0
+
+
+list_activations()
+cdef RowKernel[2] biased_backward = [
+    <RowKernel>find_loop("biased_backward", SINGLE), <RowKernel>find_loop("biased_backward", DOUBLE)
+]
 cdef CountLabels count_labels = <CountLabels>find_loop("count_labels", SINGLE)
 cdef ElementLoop[2] within = [
     <ElementLoop>find_loop("within", SINGLE), <ElementLoop>find_loop("within", DOUBLE)
@@ -118,6 +156,25 @@ cdef inline void describe_matrix(
     operand.strides[0], operand.strides[1] = columns * operand.itemsize, operand.itemsize
 
 
+cdef int check_columns(const Matrices* arrays, Precision precision) except -1 nogil:
+    # No output may overlap an array with a value for each column, nor such an output any array.
+    cdef Py_ssize_t size = arrays.rows * arrays.columns
+    cdef const void* data[7]
+    cdef ArrayView[7] views
+    cdef int k, other
+    if not (arrays.shared[0] or arrays.shared[1] or arrays.sums[0]):
+        return 0
+    data[0], data[1] = arrays.first, arrays.second
+    data[2], data[3] = arrays.shared[0], arrays.shared[1]
+    data[4], data[5], data[6] = arrays.result, arrays.sums[0], arrays.sums[1]
+    for k in range(7):
+        views[k] = vector(data[k], <Format>precision, &size if k < 2 or k == 4 else &arrays.columns)
+        for other in range(k if k >= 4 else 0):
+            if clobbers(&views[k], &views[other], k == 4 and other < 2):
+                refuse_overlap()
+    return 0
+
+
 cdef double checked_rows(
     RowKernel kernel, Precision precision, Matrices arrays, const double* parameters, bint summed
 ) except? -1 nogil:
@@ -128,7 +185,14 @@ cdef double checked_rows(
     cdef ArrayView[4] views
     cdef double total = 0, counted
     cdef void* matrices[4]
-    if rows <= 0 or arrays.columns < 0:
+    cdef int k
+    if rows < 0 or arrays.columns < 0:
+        return 0
+    check_columns(&arrays, precision)
+    if not rows:
+        for k in range(2):
+            if arrays.sums[k]:
+                memset(arrays.sums[k], 0, arrays.columns * item_bytes(precision))
         return 0
     matrices[0], matrices[1] = <void*>arrays.first, <void*>arrays.second
     matrices[2], matrices[3] = arrays.result, arrays.hessian
@@ -139,8 +203,8 @@ cdef double checked_rows(
 
     cdef RowJob job
     cdef Py_ssize_t[2] shape = [rows, arrays.columns]
-    cdef int k
     start_rows(&job, kernel, precision)
+    job.table = <double*>arrays.table
     for k in range(<int>MAX_ROW_PARAMETERS):
         job.parameters[k] = parameters[k]
     if not arrays.columns:  # They may come without memory, and NULL would mean that there are none.
@@ -148,6 +212,14 @@ cdef double checked_rows(
     for k in range(4):
         describe_matrix(&job.operands[k if k < 2 else FIRST_OUTPUT + k - 2], matrices[k],
                         <Format>precision, precision, k >= 2, arrays.columns)
+    for k in range(2):
+        if arrays.shared[k]:
+            describe_matrix(&job.operands[k + (2 if arrays.second else 1)], arrays.shared[k],
+                            <Format>precision, precision, False, 0)
+        if arrays.sums[k]:
+            describe_matrix(&job.operands[FIRST_OUTPUT + 1 + k], arrays.sums[k], <Format>precision,
+                            precision, True, 0)
+            job.summed_across |= 1 << FIRST_OUTPUT + 1 + k
     describe_matrix(&job.operands[<int>ROW_OUTPUTS], arrays.row_results, <Format>precision,
                     precision, True, 1)
     if arrays.labels:
@@ -159,3 +231,45 @@ cdef double checked_rows(
         job.parameters[IGNORED], job.parameters[SOME_IGNORED] = -100, counted < rows
     run_rows(&job, 2, shape, 0b10, 1, &total if summed else NULL)
     return total
+
+
+cdef int checked_biased(
+    const char* activation, bint backward, Precision precision, Matrices arrays
+) except -1 nogil:
+    cdef Biased* known = activations
+    while known.name[0] and strcmp(known.name, activation):
+        known += 1
+    if not known.name[0]:
+        with gil:
+            raise ValueError(f"activation must be one of cyact.names(); got {activation!r}")
+    cdef ElementLoop loop = known.loops[backward][<int>precision]
+    if backward:
+        arrays.table = <double*>loop
+        return <int>checked_rows(biased_backward[<int>precision], precision, arrays,
+                                 known.defaults[1], False)
+    if arrays.rows <= 0 or arrays.columns <= 0:
+        return 0
+    check_columns(&arrays, precision)
+    cdef Kernel kernel = Kernel(loop, precision, 2, 3, &known.defaults[0][0])
+    cdef Py_ssize_t size = arrays.rows * arrays.columns
+    cdef Py_ssize_t[2] shape = [arrays.rows, arrays.columns]
+    cdef Py_ssize_t[2] strides = [arrays.columns * item_bytes(precision), item_bytes(precision)]
+    cdef ArrayView[3] views
+    views[0] = vector(arrays.first, <Format>precision, &size)
+    views[0].ndim, views[0].shape, views[0].strides = 2, &shape[0], &strides[0]
+    views[1], views[2] = vector(arrays.shared[0], <Format>precision, &arrays.columns), views[0]
+    views[2].data = <char*>arrays.result
+    return <int>run_map(&kernel, &views[0], &views[0], 1, NULL)
+
+
+cdef int checked_dropout(
+    Precision precision, const void* x, void* out, Py_ssize_t n, double rate, uint64_t seed
+) except -1 nogil:
+    cdef ArrayView[2] views
+    cdef void* arrays[2]
+    check_parameter("rate", UNIT, rate, 0, precision)
+    if n > 0:
+        arrays[0], arrays[1] = <void*>x, out
+        take_vectors(&views[0], arrays, 1, 2, precision, &n)
+        run_dropout(&views[0], precision, rate, seed, 0, &n, 1)
+    return 0

@@ -33,6 +33,7 @@ from cyact._engine.validator cimport (
 from cyact._kernels.interface cimport ElementLoop
 from cyact._runtime.cyact_pool cimport thread_limit
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
+from cyact._runtime.memory cimport LARGE_RESULT, give_back, take
 
 from cyact._ops import softmax
 
@@ -51,6 +52,7 @@ cdef extern from *:
 
 cdef extern from "Python.h":
     void* PyEval_GetFrame()
+    bint PyGILState_Check() nogil
 
 cnp.import_array()
 
@@ -297,6 +299,25 @@ cdef int through_python(
     return DONE
 
 
+cdef struct Runtime:  # How Numba's NRT_api_functions starts.
+    void* (*allocate)(size_t size) noexcept nogil
+    void* allocate_external
+    void* (*manage_memory)(void* data, void (*free)(void*) noexcept nogil) noexcept nogil
+
+
+cdef void free_cached(void* data) noexcept with gil:
+    give_back(NULL, data, 0)
+
+
+cdef void* allocate(const Runtime* runtime, size_t size) noexcept nogil:
+    # Numba's MemInfo for a large result, or NULL. A thread without the GIL does not wait for it.
+    if not PyGILState_Check():
+        return runtime.allocate(size)
+    with gil:
+        data = take(NULL, size)
+    return runtime.manage_memory(data, free_cached) if data else NULL
+
+
 cdef void prepare_pages(const Call* call) noexcept nogil:
     # NumPy asks for huge pages and Numba does not, which makes a large result four times slower.
     cdef size_t size = 4 << call.precision, skipped = -<size_t>call.out.data % PAGE
@@ -327,7 +348,9 @@ cdef int run(const Call* call, PyObject** message) except -1 nogil:
     return run_with(call, message, &NO_EXTRAS)
 
 
+MIN_CACHED = LARGE_RESULT
 SYMBOLS = {
     "cyact_run": <size_t>&run, "cyact_run_with": <size_t>&run_with,
     "cyact_reduced_shape": <size_t>&result_shape, "cyact_row_shape": <size_t>&row_shape,
+    "cyact_allocate": <size_t>&allocate,
 }

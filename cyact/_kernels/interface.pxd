@@ -85,7 +85,7 @@ cdef struct Description:  # All that the engine knows of a kernel.
     bint keeps_subnormals
     bint reads_row_input
     bint takes_mask  # On horizontal rows of at least MAX_LANES entries, it can apply a mask itself.
-    unsigned columns  # The inputs that are the same in every row. `absent` is their default: 0 or 1.
+    unsigned columns  # The inputs that are alike in every row. `absent` is their default: 0 or 1.
     int repeat_flag  # A field, or 0. The first pass is made again while it is not 0 in any row.
     double absent[<int>VIEWS]  # What an entry that is masked out holds, in each view.
 

@@ -18,7 +18,7 @@ from .terms import (
 
 ALPHA, CHANNEL_AXIS = Operand("alpha", "channels", "slopes"), Option("axis", "int | None", None)
 GATE, VALUE = Operand("gate", "lead"), Operand("value", "mutual")
-ACTIVATION = Option("activation", "str | Activation", "swish")
+ACTIVATION = Option("activation", "str | Activation", "swish", in_c="const char*")
 OUT_PAIR = Option("out", "tuple[Array, Array] | None", None)
 PACKING = (
     AXIS, ACTIVATION._replace(default="sigmoid"), Option("gate", "Gate", "second"), OUT
@@ -41,23 +41,28 @@ GATES = (
 )  # fmt: skip
 
 LAYER_BIAS = Operand("bias", "along_axis", "parameters")
-BIASING = (LAYER_BIAS, ACTIVATION._replace(default="linear"), AXIS, OUT)
+BIASING = (LAYER_BIAS, ACTIVATION._replace(default="linear"))
 
 BIASED = (
     OperationSpec("biased", "", "bias", "elementwise",
-        (X, *BIASING), FULL, kernel="biased_{activation}"),
+        (X, *BIASING, AXIS, OUT), FULL,
+        kernel="biased_{activation}", exported=(X, *BIASING)),
     OperationSpec("biased", "_backward", "bias", "elementwise",
-        (X, GRAD, *BIASING), gradients_for(X, LAYER_BIAS), kernel="biased_{activation}_backward"),
+        (X, GRAD, *BIASING, AXIS, OUT), gradients_for(X, LAYER_BIAS),
+        kernel="biased_{activation}_backward", exported=(X, GRAD, *BIASING)),
 )  # fmt: skip
 
 RATE = Parameter("rate", None, "unit", required=True)
-SEED = Option("seed", "int", None, required=True)
+SEED = Option("seed", "int", None, required=True, in_c="uint64_t")
+LEADING_GRAD = GRAD._replace(relation="lead")
 
 DROPOUT = (
     OperationSpec("dropout", "", "dropout", "numbered",
-        (X, RATE, SEED, OUT), FULL, kernel="dropout", in_numba=True),
+        (X, RATE, SEED, OUT), FULL,
+        kernel="dropout", exported=(X, RATE, SEED), in_numba=True),
     OperationSpec("dropout", "_backward", "dropout", "numbered",
-        (Operand("grad", "lead"), RATE, SEED, OUT), FULL, kernel="dropout", in_numba=True),
+        (LEADING_GRAD, RATE, SEED, OUT), FULL,
+        kernel="dropout", exported=(LEADING_GRAD, RATE, SEED), in_numba=True),
 )  # fmt: skip
 
 NORM_WEIGHT = Operand("weight", "along_axis", "parameters", required=False)
@@ -68,17 +73,17 @@ FOR_X, FOR_WEIGHT = Result("x", "operand", "x"), Result("weight", "row", "weight
 NORMS = (
     OperationSpec("layer_norm", "", "norms", "rows",
         (X, NORM_WEIGHT, NORM_BIAS, AXES, LAYER_EPS, OUT), FULL,
-        kernel="layer_norm", in_numba=True),
+        kernel="layer_norm", exported=(X, NORM_WEIGHT, NORM_BIAS, LAYER_EPS), in_numba=True),
     OperationSpec("layer_norm", "_backward", "norms", "rows",
         (X, GRAD, NORM_WEIGHT, AXES, LAYER_EPS, OUT),
         (FOR_X, FOR_WEIGHT, Result("bias", "row", "bias")),
-        kernel="layer_norm_backward", in_numba=True),
+        kernel="layer_norm_backward", exported=(X, GRAD, NORM_WEIGHT, LAYER_EPS), in_numba=True),
     OperationSpec("rms_norm", "", "norms", "rows",
         (X, NORM_WEIGHT, AXES, RMS_EPS, OUT), FULL,
-        kernel="rms_norm", in_numba=True),
+        kernel="rms_norm", exported=(X, NORM_WEIGHT, RMS_EPS), in_numba=True),
     OperationSpec("rms_norm", "_backward", "norms", "rows",
         (X, GRAD, NORM_WEIGHT, AXES, RMS_EPS, OUT), (FOR_X, FOR_WEIGHT),
-        kernel="rms_norm_backward", in_numba=True),
+        kernel="rms_norm_backward", exported=(X, GRAD, NORM_WEIGHT, RMS_EPS), in_numba=True),
 )  # fmt: skip
 
 WHERE = Operand("where", "broadcast", "mask", required=False)

@@ -86,6 +86,7 @@ class Option(NamedTuple):
     annotation: str
     default: object
     required: bool = False
+    in_c: str = ""  # Its type in cyact.kernels, if it is exported.
 
 
 class Result(NamedTuple):

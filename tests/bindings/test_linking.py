@@ -9,9 +9,19 @@ import pytest
 from accuracy import FUNCTIONS, check, sample, true_values, worst_errors, worst_inputs
 from accuracy.bounds import Truth
 from accuracy.formulas import mp
-from consumers import BUILDING_BLOCKS, EVERY_BUILD, FORMS, ROLES, build, load, slow, warnings_in
+from consumers import (
+    BUILDING_BLOCKS,
+    EVERY_BUILD,
+    FORMS,
+    LAYERS,
+    ROLES,
+    build,
+    load,
+    slow,
+    warnings_in,
+)
 from numpy.testing import assert_allclose, assert_array_equal
-from support import parts
+from support import assert_close, parts
 
 import cyact
 from cyact import kernels
@@ -137,7 +147,7 @@ def assert_refused(consumer, export, arrays, message, parameters=None):
     np.testing.assert_equal(arrays, before)
 
 
-EXPORTS = exports("rows", "loss")
+EXPORTS = [export for export in exports("rows", "loss") if export not in LAYERS]
 WRITING = [export for export in EXPORTS if export.outputs]
 
 
@@ -284,3 +294,50 @@ def test_kernels_run_and_raise_in_prange(consumer, rng):
     labels[::3, 7] = 300
     with pytest.raises(ValueError, match="300 at index 7"):
         consumer.parallel_loss(scores, labels, gradient)
+
+
+def layer_arrays(rng, shape, precision):
+    x, grad, out = rng.normal(1, 3, (3, *shape)).astype(precision)
+    weight, bias, for_weight, for_bias = rng.normal(0, 1, (4, shape[1])).astype(precision)
+    names = "x", "grad", "weight", "bias", "out", "for_weight", "for_bias"
+    return dict(zip(names, (x, grad, weight, bias, out, for_weight, for_bias), strict=True))
+
+
+@each("export", LAYERS)
+@pytest.mark.parametrize("shape", [(0, 5), (3, 0), (1, 70), (37, 13), (300, 131)])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_layer_matches_the_python_call(consumer, export, shape, in_place, precision, rng):
+    arrays = layer_arrays(rng, shape, precision)
+    options = {"activation": "elu"} if export.options else {"eps": 0.25}
+    expected = parts(getattr(cyact, export.name)(*map(arrays.get, export.inputs), **options))
+    if in_place:
+        arrays["out"] = arrays["x"]
+    consumer.layer(export.name, *arrays.values(), 0.25, b"elu")
+    for name, wanted in zip(export.outputs, expected, strict=True):
+        assert_close(arrays.get(name, arrays["out"]), wanted, scale=50 * (wanted.ndim == 1))
+
+
+@each("export", LAYERS)
+def test_a_layer_refuses_bad_arguments(consumer, export, rng):
+    arrays = layer_arrays(rng, (6, 6), np.float32)
+    column, before = export.per_column[0], arrays["out"].copy()
+    for changes, options, message in [
+        ({}, (0, b"gleu"), "eps must be positive|activation must be"),
+        ({column: arrays[column][:5]}, (1, b"silu"), f"{column} has length 5"),
+        ({column: arrays["out"][2]}, (1, b"silu"), "overlaps"),
+        *(({name: arrays["x"][0]}, (1, b"silu"), "overlaps") for name in export.outputs[1:]),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            consumer.layer(export.name, *(arrays | changes).values(), *options)
+    assert_array_equal(arrays["out"], before)
+
+
+@pytest.mark.parametrize("backward", [False, True])
+def test_dropout_matches_the_python_call(consumer, backward, precision, rng):
+    x, out = rng.normal(0, 3, (2, 9001)).astype(precision)
+    consumer.dropout(x, out, 0.3, 2**64 - 1, backward)
+    assert_array_equal(out, cyact.dropout(x, 0.3, seed=2**64 - 1))
+    with pytest.raises(ValueError, match="rate"):
+        consumer.dropout(x, out, 1.5, 0, backward)
+    with pytest.raises(ValueError, match="overlaps"):
+        consumer.dropout(x[1:], x[:-1], 0.5, 0, backward)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from cyact._runtime.memory import cache_state
 from drawing import normal
 from support import assert_same_bits
 
@@ -75,3 +76,16 @@ def test_writes_through_the_first_of_several_results_are_kept(rng):
     memory = normal(rng, (6, 6))
     expected = cyact.rms_norm_backward(memory[1:], memory[1:])[1]
     assert_same_bits(numba.njit(doubled)(memory[1:], memory[:-1]), expected)
+
+
+@pytest.mark.parametrize("nogil", [False, True])
+def test_large_results_use_the_cache_where_the_gil_is_held(rng, nogil):
+    compiled = numba.njit(lambda x: cyact.relu(cyact.gelu(x)), nogil=nogil)
+    x, limit = normal(rng, (300, 200)), cyact.config()["memory_cache"]
+    for given in (x, x.T):
+        cyact.set_memory_cache(0)
+        cyact.set_memory_cache(limit)
+        result = compiled(given)
+        assert (cache_state()["idle"] >= x.nbytes) != nogil
+        assert result.strides == given.strides
+        assert_same_bits(result, cyact.relu(cyact.gelu(given)))

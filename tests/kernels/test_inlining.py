@@ -16,11 +16,13 @@ pytestmark = pytest.mark.skipif(
 )
 
 MODULES = sorted(Path(cyact.__file__).parent.glob("_kernels/avx2/*.so"))
+CALLERS = ("_offer", "_apply_loop")  # They call Python, and another kernel.
 
 
 @pytest.mark.parametrize("module", MODULES, ids=lambda path: path.name.partition(".")[0])
 def test_no_kernel_calls_the_math_or_a_pointer(module):
     listing = run("objdump", "-d", "--no-show-raw-insn", module)
-    kernels = "".join(re.findall(r"<\w*__pyx_f_[\w.]+>:\n((?:.+\n)+)", listing))
+    functions = re.findall(r"<\w*__pyx_f_(\w+)[\w.]*>:\n((?:.+\n)+)", listing)
+    kernels = "".join(code for name, code in functions if not name.endswith(CALLERS))
     assert "%ymm" in kernels
     assert re.findall(r"\scall +(\*%.*|.*5cyact_5_(?:math|simd).*)", kernels) == []

@@ -6,6 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import box, intrinsic, models, register_model
+from numba.np.arrayobj import populate_array
 from numba.np.numpy_support import as_dtype
 
 from .source import find
@@ -93,6 +94,25 @@ class _Packer:
         signature = ir.FunctionType(returns, [POINTER] * len(pointers))
         function = cgutils.get_or_insert_function(self.builder.module, signature, symbol)
         return self.builder.call(function, [self.builder.bitcast(p, POINTER) for p in pointers])
+
+
+def cached_vector(real: Any) -> Any:
+    """Returns a vector of some length, in memory that returns to cyact's cache."""
+    kind, itemsize = types.Array(real, 1, "C"), WORD(real.bitwidth // 8)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        allocate = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(POINTER, [POINTER, WORD]), "cyact_allocate"
+        )
+        size = builder.mul(arguments[0], itemsize)
+        meminfo = builder.call(allocate, [context.nrt.get_nrt_api(builder), size])
+        cgutils.guard_memory_error(context, builder, meminfo, "cannot allocate a result")
+        vector = context.make_array(kind)(context, builder)
+        data = builder.bitcast(context.nrt.meminfo_data(builder, meminfo), vector.data.type)
+        populate_array(vector, data, list(arguments), [itemsize], itemsize, meminfo)
+        return vector._getvalue()
+
+    return intrinsic(lambda typing, length: (kind(types.intp), generate))
 
 
 # These two take a call as (x, grad, where, out, parameters, axes, the flags that end a Call).

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
+from cyact._bindings.from_numba import MIN_CACHED
 from cyact._engine.validator import parameter_range
 from cyact._spec import SEED, WHERE, OperationSpec
 
@@ -20,6 +21,9 @@ _CHECK = """
         raise ValueError(run({call}, None)[1])"""
 _ON_SCALARS = """
     return scalar_math(({inputs}, {parameters}))"""
+_NEW_RESULT = (
+    "np.empty_like({x}, real) if {x}.size < {large} else vector({x}.size).reshape({x}{T}.shape){T}"
+)
 _ON_ARRAYS = """
     result, sums = {result}, ({sums})
     status, message = run({call}, {extras})
@@ -47,8 +51,8 @@ class Overload(NamedTuple):
         """The arguments that go in the Extras of from_numba.pyx."""
         operands = [each for each in self.operation.operands if each.holds == "parameters"]
         parameters = [each for each in self.operation.parameters if each.per_row]
-        seeds = [each for each in self.operation.arguments if each == SEED]
-        return tuple(each.name for each in (*operands, *parameters, *seeds))
+        seeds = [SEED.name] if SEED in self.operation.arguments else []
+        return (*(each.name for each in operands), *(each.name for each in parameters), *seeds)
 
     def implement(self, given: dict[str, Any]) -> Callable[..., Any]:
         """The function to compile. `given` has the type of each argument that was passed."""
@@ -80,10 +84,15 @@ class Overload(NamedTuple):
         elif operation.reduces_rows:
             scope["shape_of"] = intrinsics.shaper("cyact_reduced_shape", name, real, ndim)
             result = f"np.empty(shape_of({call('None')}), real)"
-        else:
-            result = (
-                f"np.empty_like({operation.required[0]}, real)" if ndim else "np.empty((), real)"
+        elif ndim:
+            scope["vector"] = intrinsics.cached_vector(real)
+            result = _NEW_RESULT.format(
+                x=operation.required[0],
+                large=MIN_CACHED * 8 // real.bitwidth,
+                T=".T" * (kinds[0].layout == "F"),
             )
+        else:
+            result = "np.empty((), real)"
 
         if operation.kind != "elementwise" or has_out or any(map(is_array, kinds)):
             count, row_ndim = len(operation.results) - 1, self._row_ndim(given)
