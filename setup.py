@@ -35,7 +35,7 @@ GCC_FLAGS = [
 # The kernels are unrolled and specialised by hand. More copies would only swell the wheel.
 GCC_FLAGS += ["-fno-ipa-cp-clone", "-fno-inline-functions", "-fno-split-paths", "-fno-split-loops"]
 GCC_FLAGS += ["-fno-unswitch-loops", "-fno-inline-functions-called-once"]
-GCC_FLAGS += ["-fno-asynchronous-unwind-tables"]
+GCC_FLAGS += ["-fno-asynchronous-unwind-tables", "-falign-jumps=1", "-falign-functions=4"]
 # clang must unroll every loop over a kernel's fields.
 CLANG_FLAGS = ["-mllvm", "-unroll-threshold=1200"]
 # On x86 it would keep a turn's vectors in the order of the source.
@@ -173,9 +173,11 @@ def compile_flags(isa: str, compiler: str, platform: str) -> list[str]:
     wide = WIDE_FLAGS.get(isa, [])
     if platform.startswith("macosx"):  # A universal build compiles the same file for Arm too.
         wide = [word for flag in wide for word in ("-Xarch_x86_64", flag)]
-    if isa in ISAS and compiler == "gcc":
+    if isa not in ISAS:  # Here the rest of -O3 adds only size.
+        wide = ["-O2", *["-fpeel-loops"] * (compiler == "gcc")]
+    elif compiler == "gcc":
         wide = [*GCC_FLAGS, *wide]
-    elif isa in ISAS:
+    else:
         is_x86 = wide or platform.endswith(("x86_64", "amd64"))
         wide = [*CLANG_FLAGS, *(CLANG_X86_FLAGS if is_x86 else []), *wide]
     prefix = "/clang:" if compiler == "clang-cl" else ""
@@ -204,6 +206,8 @@ class BuildExtensions(build_ext):
             extension.extra_compile_args = compile_flags(
                 isa_of(extension), compiler, self.plat_name
             )
+            if isa_of(extension) not in ISAS and self.compiler.compiler_type != "msvc":
+                extension.extra_link_args = ["-Wl,-x"]  # Only the kernels' names help a profiler.
         super().build_extensions()
 
 

@@ -158,7 +158,7 @@ cdef inline void describe_matrix(
 
 cdef int check_columns(const Matrices* arrays, Precision precision) except -1 nogil:
     # No output may overlap an array with a value for each column, nor such an output any array.
-    cdef Py_ssize_t size = arrays.rows * arrays.columns
+    cdef Py_ssize_t columns = arrays.columns, size = arrays.rows * columns
     cdef const void* data[7]
     cdef ArrayView[7] views
     cdef int k, other
@@ -168,7 +168,7 @@ cdef int check_columns(const Matrices* arrays, Precision precision) except -1 no
     data[2], data[3] = arrays.shared[0], arrays.shared[1]
     data[4], data[5], data[6] = arrays.result, arrays.sums[0], arrays.sums[1]
     for k in range(7):
-        views[k] = vector(data[k], <Format>precision, &size if k < 2 or k == 4 else &arrays.columns)
+        views[k] = vector(data[k], <Format>precision, &size if k < 2 or k == 4 else &columns)
         for other in range(k if k >= 4 else 0):
             if clobbers(&views[k], &views[other], k == 4 and other < 2):
                 refuse_overlap()

@@ -273,7 +273,7 @@ cdef int through_python(
         options[name] = call.parameters[k]
     for k, name in enumerate(function.extra_names):
         if extras.operands[k]:
-            options[name] = borrowed_array(extras.operands[k])
+            options[name] = borrowed_array(extras.operands[k])[()]
     if call.grad:
         options[function.input_names[1]] = borrowed_array(call.grad)
     if call.axes:

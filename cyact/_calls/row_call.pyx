@@ -16,7 +16,7 @@ from cyact._calls.arguments cimport (
 from cyact._calls.map_call cimport run_on_arrays
 from cyact._calls.targets cimport total_within
 from cyact._engine.blocks cimport Kernel
-from cyact._engine.iterator cimport FLOAT64, MAX_AXES, ArrayView
+from cyact._engine.iterator cimport BOOL, FLOAT64, MAX_AXES, ArrayView
 from cyact._engine.row_job cimport MASK, ROW_INPUTS, ROW_OUTPUTS
 from cyact._engine.row_operation cimport (
     BROADCAST, COLUMN, FULL, MASKING, MAX_VALUES, NUMBER, PER_ROW, REDUCED, SUMMED, Role, Rows,
@@ -101,7 +101,7 @@ cpdef cnp.ndarray as_bools(where):
         "where must hold bools, or the integers 0 and 1, with True or 1 for the entries that "
         f"count; got {'other values, of ' * integers}dtype {mask.dtype}. "
         + ("If it is an additive mask, pass it as bias=" if is_additive
-           else "Pass `mask == value`, with the value that marks those entries")
+           else "Pass `mask == value`, with the value that marks those entries. To add, use bias=")
     )
 
 
@@ -110,7 +110,9 @@ cdef int refuse_shape(cnp.ndarray array, str name, Role role, Rows rows) except 
     shape = shape_tuple(shape_for(role, rows, lengths), lengths)
     start = f"{name} has shape {shape_of(array)}"
     if role == COLUMN:
-        raise ValueError(f"{start}, but needs the shape of x along axis, {shape}")
+        raise ValueError(f"{start}, but needs the shape of x along axis, {shape}" + (
+            ". There is no normalized_shape: axis= says that" * np.array_equal(array, shape)
+        ))
     raise ValueError(f"{start}, which does not broadcast to {shape}" + (
         ". It has one value for each row, so it needs length 1 along axis" * (role == PER_ROW)
     ))
@@ -223,6 +225,8 @@ cdef class Rowwise:
         fill_view(&view, array)
         if not fits(slot.role, &view, rows):
             refuse_shape(array, self.names[k], slot.role, rows)
+        if slot.role == BROADCAST and not slot.promotes and view.format == BOOL:
+            raise TypeError(f"{self.names[k]} is added, so it cannot be bools. Use where=")
         if slot.role == PER_ROW:
             job.parameters[slot.parameter] = smallest_parameter(array, self.encoded_names[k], slot)
         elif not slot.promotes and slot.role != MASKING:
@@ -234,7 +238,9 @@ cdef inline bint is_scalar(value) except -1:
     # Whether a parameter that may have a value for each row has just one.
     if type(value) is float or type(value) is int:
         return True
-    return not getattr(value, "ndim", isinstance(value, (list, tuple)))
+    if isinstance(value, (np.ndarray, np.generic)):
+        return not value.ndim
+    return not (hasattr(value, "ndim") or isinstance(value, (list, tuple)))
 
 
 cdef inline cnp.ndarray new_sums(RowJob* job, const Slot* slot, cnp.ndarray x, Rows rows):

@@ -61,7 +61,7 @@ def _operands(operation: OperationSpec, arguments: dict[str, Any]) -> list[Opera
     operands = list(operation.operands)
     for each in operation.parameters:
         value = arguments[each.name]
-        if each.per_row and type(value) is not float and shape_of(value):
+        if each.per_row and type(value) is not float and (library_of(value) or shape_of(value)):
             operands.append(Operand(each.name, "broadcast", "parameters"))
     for loss in LOSSES if operation.kind == "output_layer" else ():
         if loss.name == arguments["loss"]:
@@ -152,7 +152,10 @@ class Call:
                 return (-shaped.ndim,) if len(shape) == 1 else trailing
             case "along_axis":
                 if shape != (row := tuple(self.shape[axis] for axis in self.row_placement)):
-                    raise ValueError(f"{key} has shape {shape}, but needs that of a row, {row}")
+                    raise ValueError(
+                        f"{key} has shape {shape}, but needs that of a row, {row}"
+                        + ". Call .compute_chunk_sizes() on x" * math.isnan(sum(row))
+                    )
                 return self.row_placement
         return trailing
 

@@ -65,6 +65,11 @@ def _rows(call: Call) -> Any:
     fit = pieces <= _MAX_PIECES and 0 < row <= chunk
     if not fit and dask_split_axis.takes(call):
         return dask_split_axis.handle(call, *dtypes)
+    if math.isnan(row):
+        raise ValueError(
+            f"{call.name} needs whole rows, but the chunks of {call.lead} have unknown lengths along "
+            "axis. Call its .compute_chunk_sizes()"
+        )
     joined = dict.fromkeys(axes, -1)
     if math.isnan(chunk):
         joined_lead = lead.rechunk(joined)

@@ -23,6 +23,11 @@ def _checked(call: Call) -> tuple[Call, dict[str, Any]]:
     axis = call.arguments.get("axis")
     if isinstance(axis, str):
         call = call.changed(axis=_AXIS_NUMBERS.get(axis, axis))
+    for each in call.operation.parameters:
+        value = call.arguments[each.name]
+        if each.per_row and isinstance(value, pd.Series) and len(call.shape) == 2:
+            column = value.to_frame()  # Its index is that of the rows, however they lie.
+            call = call.changed(**{each.name: column.T if call.axes == (0,) else column})
     objects = {key: array for key, array in call.inputs.items() if library_of(array) == "pandas"}
     labels = _labels(call, objects) if len(objects) > 1 else {}
     for key, index, other_key, other_index in paired_labels(call, labels):
@@ -75,7 +80,11 @@ def _labels(call: Call, objects: dict[str, Any]) -> dict[str, list[Any]]:
     for key, axes in labels.items():
         if len(axes) == 2 and len(axes[1]) == 1:  # A lone column's name says nothing.
             axes[1] = None
-        elif len(axes) == 2 and len(axes[0]) == 1 and call.operands[key].holds == "weights":
+        elif (
+            len(axes) == 2
+            and len(axes[0]) == 1
+            and call.operands[key].holds in ("weights", "parameters")
+        ):
             axes[0] = None  # This row serves every sample.
     return labels
 

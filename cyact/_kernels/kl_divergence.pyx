@@ -110,6 +110,14 @@ cdef inline void finish(
     run_alone(third, state, tile, stage, p)
 
 
+cdef void add_parts(real* state, const Tile* tile, int stage, const double* p) noexcept nogil:
+    finish(False, state, tile, stage, p)
+
+
+cdef void curve(real* state, const Tile* tile, int stage, const double* p) noexcept nogil:
+    finish(True, state, tile, stage, p)
+
+
 cdef void kl_divergence(real* state, const Tile* tile, int stage) noexcept nogil:
     cdef double[<int>MAX_ROW_PARAMETERS] p
     memset(&p[0], 0, sizeof(p))
@@ -118,9 +126,9 @@ cdef void kl_divergence(real* state, const Tile* tile, int stage) noexcept nogil
     find_maxima(state, tile, stage_of(0, state, stage), &p[0])
     add_up(state, tile, stage_of(1, state, stage), &p[0])
     if tile.present >> HESSIAN & 1:
-        finish(True, state, tile, stage_of(2, state, stage), &p[0])
+        curve(state, tile, stage_of(2, state, stage), &p[0])
     else:
-        finish(False, state, tile, stage_of(2, state, stage), &p[0])
+        add_parts(state, tile, stage_of(2, state, stage), &p[0])
     if stage == DESCRIBE:
         (<Description*>state).reads_row_input = True
 

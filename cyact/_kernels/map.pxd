@@ -114,8 +114,15 @@ cdef inline void fetch_inputs(
             prefetch(arrays[<int>FACTOR] + at + 4096 + 64 * line)
 
 
+cdef inline int turn_for(Map map, real** like, bint is_rare) noexcept nogil:
+    # How many vectors. Short ones need more, but rare parameters do not repay as much code.
+    if map.inputs >= 3 and not map.may_sum:
+        return 2 if is_rare else 4
+    return MAX_TURN if sizeof(real) == 16 and map.inputs < 3 and not is_rare else 4
+
+
 cdef inline double map_vectors(
-    Map map, real** given, Py_ssize_t n, const double* given_parameters, bint streaming
+    Map map, int turn, real** given, Py_ssize_t n, const double* given_parameters, bint streaming
 ) noexcept nogil:
     # An ElementLoop. It computes a turn of several vectors before it stores any, so that the
     # compiler can interleave them and hide their latency. Sums are in double precision.
@@ -123,7 +130,6 @@ cdef inline double map_vectors(
     cdef Py_ssize_t width = sizeof(real), size = n * item_size(like), at = 0, count
     cdef char* arrays[<int>PLACES]
     cdef double[<int>MAX_PARAMETERS] parameters
-    cdef int turn = MAX_TURN if sizeof(real) == 16 else 4
     cdef real[2 * <int>MAX_TURN] a
     cdef real64 total = widened_sum(like)
     cdef int k

@@ -16,7 +16,7 @@ from cyact._kernels.row_shortcut cimport repeat_flagged
 from cyact._math.arithmetic cimport at_least, by_precision, is_above, is_below, times
 from cyact._simd.memory cimport lanes, zero_of
 from cyact._simd.primitives cimport (
-    constant, less_equal, mask, mul_add, not_equal, real, select, sqrt, store, zero_unless,
+    constant, less, less_equal, mask, mul_add, not_equal, real, select, sqrt, store, zero_unless,
 )
 
 cdef enum:  # Views.
@@ -82,7 +82,7 @@ cdef inline void add_moments(
     term[VARIANCE] = term[MEAN] * term[MEAN]
 
 
-cdef inline void find_moments(real* row, const double* p) noexcept nogil:
+cdef inline void find_moments(real* row, const double* p, real most_squares) noexcept nogil:
     cdef real squares = row[VARIANCE], one = constant(squares, 1), n = constant(squares, p[LENGTH])
     cdef real mean = row[MEAN] / n if p[CENTRED] else zero_of(row)
     cdef real variance = at_least(mul_add(mean, -mean, squares / n), 0)
@@ -91,9 +91,8 @@ cdef inline void find_moments(real* row, const double* p) noexcept nogil:
     row[INVERSE] = one / sqrt(at_least(total, by_precision(one, 1e-37, 1e-307))) + (total - total)
     row[MEAN], row[VARIANCE], row[OFFSET] = mean, variance, -mean * row[INVERSE]
 
-    # The limit leaves room for d times a gradient. Three steps are enough for any finite row.
-    cdef mask overflows = (is_above(squares, by_precision(one, 2.0 ** 80, 2.0 ** 640))
-                           & is_above(row[SCALE], scale_step(one) ** 3))
+    # Three steps are enough for any finite row.
+    cdef mask overflows = less(most_squares, squares) & is_above(row[SCALE], scale_step(one) ** 3)
     cdef real shift = select(overflows, times(row[SHIFT], scale_step(one)), row[SHIFT] - mean)
     cdef mask cancels = less_equal(variance + variance, mean * mean) & not_equal(shift, row[SHIFT])
     cdef mask repeats = (overflows | cancels) & is_below(row[REPEATS], MAX_REPEATS)
@@ -101,6 +100,14 @@ cdef inline void find_moments(real* row, const double* p) noexcept nogil:
     row[SHIFT] = select(repeats, shift, row[SHIFT])
     row[REPEAT_FLAG] = zero_unless(repeats, one)
     row[REPEATS] += row[REPEAT_FLAG]
+
+
+cdef inline real usual_limit(real like) noexcept nogil:
+    return constant(like, by_precision(like, 2.0 ** 80, 2.0 ** 640))
+
+
+cdef inline void finalize_moments(real* row, const double* p) noexcept nogil:
+    find_moments(row, p, usual_limit(row[MEAN]))
 
 
 cdef inline void repeat(
@@ -111,7 +118,7 @@ cdef inline void repeat(
 
 cdef inline Pass moments_pass(real* like, bint centred) noexcept nogil:
     cdef Pass result = new_pass(<void*>add_moments[real], 1 << X, 0)
-    result.sums, result.finalize = centred << MEAN | 1 << VARIANCE, <void*>find_moments[real]
+    result.sums, result.finalize = centred << MEAN | 1 << VARIANCE, <void*>finalize_moments[real]
     result.sets = (1 << SCALE | 1 << SHIFT | 1 << REPEATS | 1 << REPEAT_FLAG | 1 << INVERSE
                    | centred << OFFSET)
     result.adds_seldom = True

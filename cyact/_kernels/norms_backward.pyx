@@ -11,11 +11,11 @@ from libc.math cimport sqrt
 from cyact._kernels.interface cimport DESCRIBE, FIRST_OUTPUT, MAX_ROW_PARAMETERS, Description, Tile
 from cyact._kernels.norm_family cimport (
     CENTRED, EPS, INVERSE, LENGTH, MEAN, OWN_FIELD, REPEAT_FLAG, SCALE, VARIANCE, X, add_moments,
-    as_parameters, find_moments, moments_pass, normalised,
+    as_parameters, find_moments, moments_pass, normalised, usual_limit,
 )
 from cyact._kernels.row_kernel cimport run_passes
 from cyact._kernels.row_pass cimport Pass, new_pass, no_pass
-from cyact._math.arithmetic cimport equals
+from cyact._math.arithmetic cimport by_precision, equals, is_finite
 from cyact._simd.primitives cimport constant, mul_add, real, real32, real64, select
 
 cdef enum:  # Views.
@@ -39,7 +39,9 @@ cdef inline void add_up(real* entry, const real* row, real* term, const double* 
 
 cdef inline void find_means(real* row, const double* p) noexcept nogil:
     cdef real n = constant(row[MEAN], p[LENGTH]), covariance = row[MEAN_HR] / n
-    find_moments(row, p)
+    # Where h·d overflows, d is made as small as is safe.
+    find_moments(row, p, select(is_finite(covariance), usual_limit(n),
+                                constant(n, by_precision(n, 2.0 ** 30, 2.0 ** 200))))
     if p[CENTRED]:
         row[MEAN_H] = row[MEAN_H] / n
         covariance = mul_add(row[MEAN], -row[MEAN_H], covariance)

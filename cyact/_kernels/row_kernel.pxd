@@ -3,18 +3,21 @@
 # through pointers that the compiler knows.
 
 from cyact._kernels.interface cimport (
-    DESCRIBE, FINALIZE, MAX_ROW_PARAMETERS, PIPELINE, SWEEP, VIEWS, Description, Effects, Tile,
+    DESCRIBE, FINALIZE, MAX_LANES, MAX_ROW_PARAMETERS, PIPELINE, SWEEP, VIEWS, Description, Effects,
+    Tile,
 )
 from cyact._kernels.row_pass cimport Pass, all_sums
+from cyact._kernels.row_strips cimport MAX_GATHERED
 from cyact._kernels.row_sweeps cimport finalize, sweep, sweep_rows
 from cyact._simd.primitives cimport real
 
 
 cdef inline void run_pass(
-    Pass p, real* state, const Tile* shared, const Tile* tile, int stage, const double* parameters
+    Pass p, real* state, const Tile* shared, const Tile* tile, int stage, const double* parameters,
+    real* unfolded,
 ) noexcept nogil:
     if p.step and stage & SWEEP:
-        sweep(p, state, shared, tile, parameters)
+        sweep(p, state, shared, tile, parameters, unfolded)
     if p.step and stage & FINALIZE:
         finalize(p, state, shared, tile, parameters, tile.first_row, tile.rows)
 
@@ -45,12 +48,13 @@ cdef inline void run_passes(
         return
     cdef Tile tile = shared[0]  # Copies, which the compiler knows no store will change.
     cdef double[<int>MAX_ROW_PARAMETERS] parameters
+    cdef real[<int>MAX_GATHERED * <int>MAX_LANES] unfolded  # The lanes of a batch of rows.
     cdef int k
     for k in range(<int>MAX_ROW_PARAMETERS):
         parameters[k] = given[k]
     if stage == PIPELINE and b.step and not a.in_batches:
-        sweep_rows(a, b, c, state, shared, &tile, &parameters[0])
+        sweep_rows(a, b, c, state, shared, &tile, &parameters[0], &unfolded[0])
         return
-    run_pass(a, state, shared, &tile, stage, &parameters[0])
-    run_pass(b, state, shared, &tile, stage >> 2, &parameters[0])
-    run_pass(c, state, shared, &tile, stage >> 4, &parameters[0])
+    run_pass(a, state, shared, &tile, stage, &parameters[0], &unfolded[0])
+    run_pass(b, state, shared, &tile, stage >> 2, &parameters[0], &unfolded[0])
+    run_pass(c, state, shared, &tile, stage >> 4, &parameters[0], &unfolded[0])

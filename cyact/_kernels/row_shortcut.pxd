@@ -1,9 +1,8 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
 # For a row kernel whose first pass is usually enough, but may find that it has to be made again.
 
-from cyact._kernels.interface cimport DESCRIBE, FINALIZE, SWEEP, Description, RowKernel, Tile
-from cyact._kernels.row_kernel cimport describe, run_passes
-from cyact._kernels.row_pass cimport Pass, field, no_pass
+from cyact._kernels.interface cimport FINALIZE, SWEEP, RowKernel, Tile
+from cyact._kernels.row_pass cimport field
 from cyact._math.arithmetic cimport is_below
 from cyact._simd.memory cimport get_number, lanes, zero_of
 from cyact._simd.primitives cimport any_nonzero, lane_numbers, load, real, zero_unless
@@ -28,18 +27,12 @@ cdef inline void repeat_flagged(
         (<RowKernel>tile.kernel)(state, &again, SWEEP | FINALIZE)
 
 
-cdef inline void run_with_shortcut(
-    Pass plain, Pass careful, Pass second, real* state, const Tile* tile, int stage,
-    const double* parameters,
+cdef inline int after_care(
+    RowKernel careful, real* state, const Tile* tile, int stage
 ) noexcept nogil:
-    # The first pass has a plain form, and a careful one for repeats. Short rows need care so often
-    # that they get it at once. The Description is the careful one's.
-    if stage == DESCRIBE:
-        describe(careful, second, no_pass(), <Description*>state)
-        return
+    # For a first pass with a plain form, and a careful one for repeats. Short rows need care so
+    # often that they get it at once. Returns the stages that are left for the plain kernel.
     if stage & (SWEEP | FINALIZE) and (tile.repeats or not tile.whole or tile.entries < 8):
-        run_passes(careful, no_pass(), no_pass(), state, tile, stage & (SWEEP | FINALIZE),
-                   parameters)
-        stage &= ~(SWEEP | FINALIZE)
-    if stage:
-        run_passes(plain, second, no_pass(), state, tile, stage, parameters)
+        careful(state, tile, stage & (SWEEP | FINALIZE))
+        return stage & ~(SWEEP | FINALIZE)
+    return stage

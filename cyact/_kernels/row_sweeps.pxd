@@ -1,12 +1,12 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
 # A pass's loops over a tile: along rows, alone or in a pipeline, and across them.
 
-from cyact._kernels.interface cimport FIELDS, MAX_LANES, VIEWS, Tile
+from cyact._kernels.interface cimport FIELDS, VIEWS, Tile
 from cyact._kernels.row_pass cimport (
     VARIANT, Finalize32, Finalize64, Hook, Pass, all_sums, field, no_pass, with_variant,
 )
 from cyact._kernels.row_strips cimport (
-    MAX_GATHERED, REGISTERS, Strip, close_strip, fold_rows, four_steps, move_on, move_to, new_strip,
+    REGISTERS, Strip, close_strip, fold_rows, four_steps, move_on, move_to, new_strip,
     one_step, open_strip, store_step, suspend_strip, unfolded_vectors,
 )
 from cyact._simd.memory cimport lanes, zero_of
@@ -62,11 +62,10 @@ cdef inline void call(
 
 cdef inline void sweep_rows(
     Pass a, Pass b, Pass c, real* state, const Tile* shared, const Tile* tile,
-    const double* parameters,
+    const double* parameters, real* unfolded,
 ) noexcept nogil:
     # One pass, or a pipeline of them with what follows each. Rows go in batches, whose lanes are
     # folded together.
-    cdef real[<int>MAX_GATHERED * <int>MAX_LANES] unfolded
     cdef int second = unfolded_vectors(a), third = second + unfolded_vectors(b)
     cdef real like = zero_of(state)
     cdef bint pipelined = b.step != NULL
@@ -144,10 +143,11 @@ cdef inline void sweep_vertically(
 
 
 cdef inline void sweep(
-    Pass p, real* state, const Tile* shared, const Tile* tile, const double* parameters
+    Pass p, real* state, const Tile* shared, const Tile* tile, const double* parameters,
+    real* unfolded,
 ) noexcept nogil:
     if tile.horizontal or p.horizontal:
-        sweep_rows(p, no_pass(), no_pass(), state, shared, tile, parameters)
+        sweep_rows(p, no_pass(), no_pass(), state, shared, tile, parameters, unfolded)
         return
     call(p.before_step, state, shared, tile.first_row, tile.rows)
     sweep_vertically(p, state, tile, parameters)

@@ -6,9 +6,12 @@ Looking for it, and letting a y of 0 win against an infinite grad, would double 
 row is first added up plainly, and again only if it turns out to need either.
 """
 
-from cyact._kernels.interface cimport DESCRIBE, FIRST_FIELD, FIRST_OUTPUT, Description, Tile
-from cyact._kernels.row_pass cimport Hook, Pass, new_pass
-from cyact._kernels.row_shortcut cimport repeat_flagged, run_with_shortcut
+from cyact._kernels.interface cimport (
+    DESCRIBE, FINALIZE, FIRST_FIELD, FIRST_OUTPUT, SWEEP, Description, RowKernel, Tile,
+)
+from cyact._kernels.row_kernel cimport describe, run_passes
+from cyact._kernels.row_pass cimport Hook, Pass, new_pass, no_pass
+from cyact._kernels.row_shortcut cimport after_care, repeat_flagged
 from cyact._kernels.temperature cimport (
     describe_temperature, is_tempered, over_temperature, set_temperatures,
 )
@@ -87,21 +90,33 @@ cdef inline void subtract_tempered(
     entry[RESULT] = over_temperature(entry[RESULT], row)
 
 
+cdef inline Pass careful_pass(real* like) noexcept nogil:
+    cdef Pass careful = new_pass(<void*>add_up[real], 1 << Y | 1 << GRAD, 0)
+    careful.picks = 1 << SHIFT | 1 << DOMINANT_Y | 1 << DOMINANT_PRODUCT
+    careful.sums = 1 << OTHER_YS | 1 << OTHER_PRODUCTS
+    careful.finalize = <void*>find_mean[real]
+    careful.sets = 1 << SHIFT | 1 << MEAN | 1 << NEEDS_CARE
+    careful.adds_seldom = careful.in_batches = True
+    return careful
+
+
+cdef void add_up_carefully(real* state, const Tile* tile, int stage) noexcept nogil:
+    run_passes(careful_pass(state), no_pass(), no_pass(), state, tile, stage & (SWEEP | FINALIZE),
+               tile.parameters)
+
+
 cdef inline void run(void* second_step, real* state, const Tile* tile, int stage) noexcept nogil:
     cdef unsigned inputs = 1 << Y | 1 << GRAD
     cdef Pass plain = new_pass(<void*>add_up_plainly[real], inputs, 0)
     plain.maxima, plain.sums = 1 << MAX, 1 << MEAN
     plain.finalize, plain.sets = <void*>check[real], 1 << SHIFT | 1 << NEEDS_CARE
     plain.after_finalize = <Hook>repeat[real]
-    cdef Pass careful = new_pass(<void*>add_up[real], inputs, 0)
-    careful.picks = 1 << SHIFT | 1 << DOMINANT_Y | 1 << DOMINANT_PRODUCT
-    careful.sums = 1 << OTHER_YS | 1 << OTHER_PRODUCTS
-    careful.finalize = <void*>find_mean[real]
-    careful.sets = 1 << SHIFT | 1 << MEAN | 1 << NEEDS_CARE
     cdef Pass second = new_pass(second_step, inputs, 1 << RESULT)
-    plain.adds_seldom = careful.adds_seldom = True
-    second.may_stream = careful.in_batches = plain.in_batches = True
-    run_with_shortcut(plain, careful, second, state, tile, stage, tile.parameters)
+    plain.adds_seldom = plain.in_batches = second.may_stream = True
+    if stage == DESCRIBE:  # Pieces of rows take the careful pass.
+        describe(careful_pass(state), second, no_pass(), <Description*>state)
+    else:
+        run_passes(plain, second, no_pass(), state, tile, stage, tile.parameters)
 
 
 cdef void tempered(real* state, const Tile* tile, int stage) noexcept nogil:
@@ -115,8 +130,10 @@ cdef void untempered(real* state, const Tile* tile, int stage) noexcept nogil:
 cdef void softmax_backward(real* state, const Tile* tile, int stage) noexcept nogil:
     if is_tempered(tile):
         set_temperatures(state, tile, stage)
+    stage = after_care(<RowKernel>add_up_carefully[real], state, tile, stage)
+    if stage and is_tempered(tile):
         tempered(state, tile, stage)
-    else:
+    elif stage:
         untempered(state, tile, stage)
     if stage == DESCRIBE:
         describe_temperature(<Description*>state, tile)

@@ -152,7 +152,7 @@ def _biased_last(
     array, dtype = checked_array(x, "x"), common_dtype(x=x)
     result, z = new_result(out, array, dtype), new_result(None, array, working(dtype))
     run(axis, z, False, array, where, bias, temperature)  # For its errors.
-    left = checked_array(bias, "bias") != -np.inf
+    left = (checked_array(bias, "bias") != -np.inf) | ~(array < np.inf)  # NaN still spreads.
     left = left if where is None else left & as_bools(where)
     _log_softmax(axis, z, False, array, left, None, temperature)
     run(axis, result, False, z, where, bias, 1.0)

@@ -35,7 +35,7 @@ def log_softmax(
     """z − log Σ e^z, with z = x / temperature + bias."""
     scores = _kept(x, where, -np.inf)
     if bias is not None:  # With the maximum taken out first, a temperature of 0 has a limit.
-        left = np.where(widen(bias) == -np.inf, np.minimum(scores, -np.inf), scores)
+        left = np.where(widen(bias) == -np.inf, scores - np.inf, scores)
         z = np.where(left == -np.inf, left, _shifted(left, axis, temperature)[1])
         scores, temperature = _kept(z + widen(bias), where, -np.inf), 1.0
     _, z, log_total = _shifted(scores, axis, temperature)

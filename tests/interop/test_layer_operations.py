@@ -128,3 +128,19 @@ def test_dask_refuses_at_once(arrays):
         cyact.dropout(x, 2, seed=0)
     with pytest.raises(ValueError, match="length 1 along axis"):
         cyact.softmax(x, temperature=np.ones(80))
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        cyact.layer_norm(x[:, x[0] > 0])
+
+
+def test_temperatures_as_people_have_them(arrays):
+    pd, xr = pytest.importorskip("pandas"), pytest.importorskip("xarray")
+    x, temperature = arrays[0], arrays[3]
+    frame = pd.DataFrame(x, list("abcdef"))
+    series, expected = (
+        pd.Series(temperature[:, 0], frame.index),
+        cyact.softmax(x, temperature=temperature),
+    )
+    assert_close(cyact.softmax(frame, temperature=series).to_numpy(), expected)
+    assert_close(cyact.softmax(frame.T, 0, temperature=series).to_numpy(), expected.T)
+    result = cyact.softmax(xr.DataArray(x), temperature=xr.DataArray(0.5))
+    assert_same_bits(result.data, cyact.softmax(x, temperature=0.5))

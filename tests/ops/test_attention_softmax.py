@@ -145,6 +145,8 @@ def test_other_errors():
     for temperature in (1.0, 0):
         with pytest.raises(ValueError, match=r"bias has shape \(3,\)"):
             cyact.softmax(x, bias=np.ones(3), temperature=temperature, out=x)
+    with pytest.raises(TypeError, match=r"bias is added.*where="):
+        cyact.softmax(x, bias=x > 0, out=x)
     with pytest.raises(ValueError, match="temperature must be positive"):
         cyact.softmax_backward(x, x, temperature=np.zeros((3, 1)), out=x)
     assert (x == 1).all()
@@ -156,3 +158,11 @@ def test_a_row_that_is_no_distribution_ignores_its_neighbours(rng):
     alone = cyact.log_softmax_backward(y, grad)[1]
     y[0, 0] = 0
     assert_same_bits(cyact.log_softmax_backward(y, grad)[1], alone)
+
+
+@pytest.mark.parametrize("temperature", [1, 1e-4, 0])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_bias_hides_no_nan(temperature, bad):
+    assert np.isnan(
+        check("softmax", [bad, 1, 2], bias=[-np.inf, 0, 0], temperature=temperature)
+    ).all()

@@ -223,3 +223,11 @@ def test_bad_arguments_change_nothing(name, options, error, message):
     with pytest.raises(error, match=message):
         getattr(cyact, name)(*[x] * (1 + name.endswith("backward")), **options, out=out)
     assert (out == 1).all()
+
+
+@each_norm
+@pytest.mark.parametrize(("size", "grad", "eps"), [(1e10, 1e29, 1e-5), (1e-3, 1e33, 1e-37)])
+def test_a_gradient_that_fits_does_not_overflow_on_the_way(name, size, grad, eps):
+    given = np.float32([1, 2, 4]) * np.float32(size), np.float32([grad, 0, 0])
+    expected = getattr(reference, f"{name}_backward")(*given, eps=eps)
+    assert_close(getattr(cyact, f"{name}_backward")(*given, eps=eps), expected)

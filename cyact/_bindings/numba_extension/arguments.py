@@ -36,6 +36,8 @@ def _needed(argument: Argument, kind: Any) -> str | None:
         case Operand(holds="mask"):
             fits = kind == types.none or isinstance(_item(kind), types.Boolean | types.Integer)
             needed = "a bool array, or integers 0 and 1, true for the entries that count"
+        case Operand(relation="broadcast", holds="parameters") if _item(kind) == types.boolean:
+            fits, needed = False, "numbers, since it is added. Pass a mask as where="
         case Operand(required=False) if kind == types.none:
             return None
         case Operand() | Parameter(per_row=True):
