@@ -31,11 +31,13 @@ GCC_FLAGS = [
     "-fsched-pressure",
     "-fno-tree-loop-distribute-patterns",
     "--param=max-completely-peeled-insns=2000",
+    "--param=max-peel-branches=200",
 ]
 # The kernels are unrolled and specialised by hand. More copies would only swell the wheel.
 GCC_FLAGS += ["-fno-ipa-cp-clone", "-fno-inline-functions", "-fno-split-paths", "-fno-split-loops"]
 GCC_FLAGS += ["-fno-unswitch-loops", "-fno-inline-functions-called-once"]
 GCC_FLAGS += ["-fno-asynchronous-unwind-tables", "-falign-jumps=1", "-falign-functions=4"]
+GCC_SMALL_FLAGS = ["-fpeel-loops", "-fno-reorder-blocks-and-partition", "-falign-jumps=1"]
 # clang must unroll every loop over a kernel's fields.
 CLANG_FLAGS = ["-mllvm", "-unroll-threshold=1200"]
 # On x86 it would keep a turn's vectors in the order of the source.
@@ -174,7 +176,7 @@ def compile_flags(isa: str, compiler: str, platform: str) -> list[str]:
     if platform.startswith("macosx"):  # A universal build compiles the same file for Arm too.
         wide = [word for flag in wide for word in ("-Xarch_x86_64", flag)]
     if isa not in ISAS:  # Here the rest of -O3 adds only size.
-        wide = ["-O2", *["-fpeel-loops"] * (compiler == "gcc")]
+        wide = ["-O2", *GCC_SMALL_FLAGS * (compiler == "gcc")]
     elif compiler == "gcc":
         wide = [*GCC_FLAGS, *wide]
     else:

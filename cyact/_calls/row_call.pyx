@@ -6,7 +6,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 from libc.float cimport DBL_MAX, FLT_MAX
-from libc.math cimport INFINITY, isnan
+from libc.math cimport INFINITY, NAN, isnan
 
 from cyact._calls.arguments cimport (
     as_array, as_axes, as_real, checked_out, copy_if_overlap, fill_view, float_dtype, is_dense,
@@ -19,8 +19,8 @@ from cyact._engine.blocks cimport Kernel
 from cyact._engine.iterator cimport BOOL, FLOAT64, MAX_AXES, ArrayView
 from cyact._engine.row_job cimport MASK, ROW_INPUTS, ROW_OUTPUTS
 from cyact._engine.row_operation cimport (
-    BROADCAST, COLUMN, FULL, MASKING, MAX_VALUES, NUMBER, PER_ROW, REDUCED, SUMMED, Role, Rows,
-    Slot, attach_slot, fits, shape_for,
+    BROADCAST, COLUMN, FULL, MASKING, MAX_RESULTS, MAX_VALUES, NUMBER, PER_ROW, REDUCED, SUMMED,
+    Role, Rows, Slot, attach_slot, fits, shape_for,
 )
 from cyact._engine.rows cimport run_rows, start_rows
 from cyact._engine.validator cimport REAL, check_parameter, reduced_shape
@@ -118,9 +118,9 @@ cdef int refuse_shape(cnp.ndarray array, str name, Role role, Rows rows) except 
     ))
 
 
-cdef double smallest_parameter(cnp.ndarray values, bytes name, const Slot* slot) except? -1:
-    # Checks them all. Returns 1 if none is tiny, and 0 if one may be.
-    if not isnan(total_within(values, 1e-20, DBL_MAX)):
+cdef double check_parameters(cnp.ndarray values, bytes name, const Slot* slot) except? -1:
+    # Checks them all. Returns what stands for them in a kernel: 0 if one is extreme, and else 1.
+    if not isnan(total_within(values, 1e-20, 1e20)):
         return 1
     with np.errstate(invalid="ignore"):
         for value in (values.min(), values.max()):
@@ -140,6 +140,13 @@ cdef cnp.ndarray converted_once(cnp.ndarray array, cnp.ndarray x, cnp.dtype dtyp
     return result
 
 
+cdef inline bint is_ready_row(value, Precision precision, Rows rows) noexcept:
+    # The usual weights, which a small call should not have to look at any further.
+    return (is_dense(value, cnp.NPY_FLOAT if precision == SINGLE else cnp.NPY_DOUBLE)
+            and (<cnp.ndarray>value).ndim == 1 and rows.ndim and rows.axes == 1ULL << rows.ndim - 1
+            and (<cnp.ndarray>value).shape[0] == rows.shape[rows.ndim - 1])
+
+
 cdef inline void attach_array(
     RowJob* job, const Slot* slot, cnp.ndarray array, Rows rows
 ) noexcept:
@@ -154,11 +161,14 @@ cdef class Rowwise:
 
     cdef RowOperation operation
     cdef tuple names, encoded_names
+    cdef double defaults[<int>MAX_VALUES]
 
     def __init__(self, spec):
         declare(&self.operation, spec)
         self.names = tuple([each.name for each in spec.values])
         self.encoded_names = tuple([name.encode() for name in self.names])
+        for k, parameter in enumerate(spec.parameters, len(spec.operands)):
+            self.defaults[k] = NAN if parameter.default is None else parameter.default
 
     def run(self, axis, out, bint keepdims, first, a=None, b=None, c=None, d=None, /):
         """The operands come in their order, and then the parameters. A tuple would be slower."""
@@ -169,6 +179,7 @@ cdef class Rowwise:
         cdef const Slot* results = slots + self.operation.values
         cdef cnp.ndarray x = as_array(first, <str>self.names[0]), array
         cdef cnp.dtype dtype = float_dtype(x)
+        cdef bint is_ready
         cdef int k
         if self.operation.values > 1 and slots[1].promotes:
             array = as_array(a, <str>self.names[1])
@@ -193,7 +204,8 @@ cdef class Rowwise:
             value = <object>given[k]
             if value is None and not slots[k].required or self.takes_number(&job, k, value):
                 continue
-            array = self.checked(&job, k, value, x, dtype, rows)
+            is_ready = slots[k].role == COLUMN and is_ready_row(value, precision, rows)
+            array = <cnp.ndarray>value if is_ready else self.checked(&job, k, value, x, dtype, rows)
             if out is not None:
                 array = copy_if_overlap(array, result, in_place and slots[k].promotes)
             attach_array(&job, &slots[k], array, rows)
@@ -202,14 +214,21 @@ cdef class Rowwise:
         if self.operation.results == 1:
             run_on_rows(&job, x, rows.axes, NULL)
             return returned(result, out)
-        sums = [new_sums(&job, &results[k], x, rows) for k in range(1, self.operation.results)]
+        cdef cnp.ndarray second = new_sums(&job, results + 1, x, rows), third = None
+        if self.operation.results == MAX_RESULTS:
+            third = new_sums(&job, results + 2, x, rows)
         run_on_rows(&job, x, rows.axes, NULL)
-        return tuple([returned(result, out)] + [returned(array, None) for array in sums])
+        if third is None:
+            return returned(result, out), returned(second, None)
+        return returned(result, out), returned(second, None), returned(third, None)
 
     cdef inline bint takes_number(self, RowJob* job, int k, value) except -1:
         cdef const Slot* slot = &self.operation.slots[k]
         if slot.role != NUMBER and not (slot.role == PER_ROW and is_scalar(value)):
             return False
+        if type(value) is float and <double>value == self.defaults[k]:
+            job.parameters[slot.parameter] = value
+            return True
         job.parameters[slot.parameter] = as_real(value, <str>self.names[k])
         check_parameter(<bytes>self.encoded_names[k], slot.domain, job.parameters[slot.parameter],
                         job.parameters[max(slot.parameter - 1, 0)], job.precision)
@@ -228,7 +247,7 @@ cdef class Rowwise:
         if slot.role == BROADCAST and not slot.promotes and view.format == BOOL:
             raise TypeError(f"{self.names[k]} is added, so it cannot be bools. Use where=")
         if slot.role == PER_ROW:
-            job.parameters[slot.parameter] = smallest_parameter(array, self.encoded_names[k], slot)
+            job.parameters[slot.parameter] = check_parameters(array, self.encoded_names[k], slot)
         elif not slot.promotes and slot.role != MASKING:
             return converted_once(array, x, dtype, slot.role == BROADCAST)
         return array

@@ -54,10 +54,10 @@ cdef inline int shape_for(Role role, Rows rows, Py_ssize_t* shape) noexcept nogi
 
 cdef inline bint fits(Role role, const ArrayView* array, Rows rows) noexcept nogil:
     cdef Py_ssize_t[<int>MAX_AXES] shape
+    if role == BROADCAST or role == MASKING:
+        return broadcasts_to(array, rows.ndim, rows.shape)
     cdef int ndim = shape_for(role, rows, shape)
-    if role == COLUMN or role >= FULL:
-        return has_shape(array, ndim, shape)
-    return broadcasts_to(array, ndim, shape)
+    return broadcasts_to(array, ndim, shape) if role == PER_ROW else has_shape(array, ndim, shape)
 
 
 cdef inline void attach_slot(

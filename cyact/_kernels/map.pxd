@@ -15,8 +15,8 @@ from cyact._simd.memory cimport (
     store_up_to, unlikely, zero_of,
 )
 from cyact._simd.primitives cimport (
-    lane_numbers, load, load_float16, pinned, real, real32, real64, store, store_float16, stream,
-    widened_sum, zero_unless,
+    HAS_FMA, lane_numbers, load, load_float16, pinned, real, real32, real64, store, store_float16,
+    stream, widened_sum, zero_unless,
 )
 
 ctypedef void (*Formula32)(const real32* inputs, real32* outputs, const double* p) noexcept nogil
@@ -115,10 +115,11 @@ cdef inline void fetch_inputs(
 
 
 cdef inline int turn_for(Map map, real** like, bint is_rare) noexcept nogil:
-    # How many vectors. Short ones need more, but rare parameters do not repay as much code.
+    # How many vectors. Short ones need more, as far as there are registers: NEON has twice SSE2's.
+    # Rare parameters do not repay as much code.
     if map.inputs >= 3 and not map.may_sum:
         return 2 if is_rare else 4
-    return MAX_TURN if sizeof(real) == 16 and map.inputs < 3 and not is_rare else 4
+    return MAX_TURN if sizeof(real) == 16 and map.inputs <= 1 + HAS_FMA and not is_rare else 4
 
 
 cdef inline double map_vectors(

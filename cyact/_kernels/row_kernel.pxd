@@ -9,7 +9,7 @@ from cyact._kernels.interface cimport (
 from cyact._kernels.row_pass cimport Pass, all_sums
 from cyact._kernels.row_strips cimport MAX_GATHERED
 from cyact._kernels.row_sweeps cimport finalize, sweep, sweep_rows
-from cyact._simd.primitives cimport real
+from cyact._simd.primitives cimport HAS_FMA, real
 
 
 cdef inline void run_pass(
@@ -26,10 +26,15 @@ cdef inline Effects effects_of(Pass p) noexcept nogil:
     return Effects(p.reads, p.writes, p.maxima, all_sums(p), p.may_stream)
 
 
+cdef inline bint pipelines(Pass a, Pass b) noexcept nogil:
+    # With SSE2 alone the arithmetic hides memory anyway, and the code would be a third more.
+    return b.step and not a.in_batches and HAS_FMA
+
+
 cdef inline void describe(Pass a, Pass b, Pass c, Description* description) noexcept nogil:
     cdef int k
     description.passes = 3 if c.step else 2 if b.step else 1
-    description.pipelines = b.step and not a.in_batches
+    description.pipelines = pipelines(a, b)
     description.effects[0], description.effects[1] = effects_of(a), effects_of(b)
     description.effects[2] = effects_of(c)
     description.is_light = description.keeps_subnormals = description.reads_row_input = False
@@ -52,7 +57,7 @@ cdef inline void run_passes(
     cdef int k
     for k in range(<int>MAX_ROW_PARAMETERS):
         parameters[k] = given[k]
-    if stage == PIPELINE and b.step and not a.in_batches:
+    if stage == PIPELINE and pipelines(a, b):
         sweep_rows(a, b, c, state, shared, &tile, &parameters[0], &unfolded[0])
         return
     run_pass(a, state, shared, &tile, stage, &parameters[0], &unfolded[0])

@@ -10,7 +10,7 @@ from cyact._kernels.row_pass cimport (
 from cyact._math.arithmetic cimport equals, is_below, is_finite, plus
 from cyact._simd.folding cimport fold
 from cyact._simd.memory cimport (
-    four_are, item_size, lanes, load_up_to, prefetch, store_up_to, unlikely, zero_of,
+    all_and_any, item_size, lanes, load_up_to, prefetch, store_up_to, unlikely, zero_of,
 )
 from cyact._simd.primitives cimport (
     constant, lane_numbers, load, load_bools, load_one, mask, maximum, minimum, real, real32,
@@ -312,13 +312,15 @@ cdef inline void four_steps(
     cdef int k
     if not p.step:
         return
-    if not p.masked:
-        take_four(p, strip, at, registers)
-    elif four_are(like, strip.mask + at, True):
+    cdef bint all_count = True, any_counts = True
+    if p.masked:
+        all_count, any_counts = all_and_any(like, strip.mask + at)
+    if all_count:
         p.masked = False
         take_four(p, strip, at, registers)
-    elif not four_are(like, strip.mask + at, False):
+    elif any_counts:
         take_four(p, strip, at, registers)
-    elif p.writes >> FIRST_OUTPUT & 1:
-        for k in range(4):
+    else:
+        fetch_ahead(p, strip, like, at, 4)
+        for k in range(4 if p.writes >> FIRST_OUTPUT & 1 else 0):
             store(address(like, strip, FIRST_OUTPUT, at + k * lanes(like)), like)

@@ -17,6 +17,7 @@ cdef enum:  # Views.
 cdef enum Form:  # It is the passes' variant.
     PLAIN
     TEMPERED
+    SCALED  # The same, for softmax alone and a temperature that is not extreme.
     SHIFTED  # x + bias
     BIASED  # x / temperature + bias, for a temperature that is not tiny.
 
@@ -45,6 +46,8 @@ cdef inline real below_max(const real* entry, const real* row, const double* p) 
     # z − max z
     if p[VARIANT] == <int>TEMPERED:
         return tempered(entry[X], row[MAX], row)
+    if p[VARIANT] == <int>SCALED:
+        return (entry[X] - row[MAX]) * (row[PRESCALE] * row[INVERSE_TEMPERATURE])
     return ranked(entry, row, p) - row[MAX]
 
 

@@ -4,11 +4,11 @@ from cyact._kernels.interface cimport DESCRIBE, KEPT, Description, Tile
 from cyact._kernels.row_kernel cimport run_passes
 from cyact._kernels.row_pass cimport Pass, new_pass
 from cyact._kernels.scores cimport (
-    BIASED, PLAIN, TEMPERED, Form, below_max, choose_form, describe_scores,
+    BIASED, PLAIN, SCALED, TEMPERED, Form, below_max, choose_form, describe_scores,
     ranking_pass, scoring_pass,
 )
 from cyact._kernels.softmax_family cimport OWN_FIELD, RESULT, SUM
-from cyact._kernels.temperature cimport set_temperatures
+from cyact._kernels.temperature cimport is_moderate, set_temperatures
 from cyact._math.exponential cimport exp_of_negative
 from cyact._simd.primitives cimport constant, real, real32, real64
 
@@ -60,7 +60,7 @@ cdef void biased(real* state, const Tile* tile, int stage) noexcept nogil:
 
 
 cdef void masked(real* state, const Tile* tile, int stage) noexcept nogil:
-    run(TEMPERED, True, state, tile, stage)
+    run(SCALED, True, state, tile, stage)
 
 
 cdef void softmax(real* state, const Tile* tile, int stage) noexcept nogil:
@@ -77,7 +77,7 @@ cdef void softmax(real* state, const Tile* tile, int stage) noexcept nogil:
         biased(state, tile, stage)
     if stage == DESCRIBE:
         describe_scores(<Description*>state, tile)
-        (<Description*>state).takes_mask = form != BIASED
+        (<Description*>state).takes_mask = form != BIASED and is_moderate(tile)
 
 
 LOOPS = {"softmax": (<size_t><void*>softmax[real32], <size_t><void*>softmax[real64])}

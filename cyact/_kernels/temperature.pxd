@@ -55,9 +55,14 @@ cdef inline void set_temperatures(real* state, const Tile* tile, int stage) noex
         row += lanes(like)
 
 
+cdef inline bint is_moderate(const Tile* tile) noexcept nogil:
+    # Beside rows' own temperatures the parameter is 1 if they all are, and otherwise 0.
+    return 1e-20 <= tile.parameters[0] <= 1e20
+
+
 cdef inline void describe_temperature(Description* description, const Tile* tile) noexcept nogil:
-    # A tiny one turns subnormal differences into large ones. For rows' own, this is a lower bound.
-    description.keeps_subnormals = tile.parameters[0] < 1e-20
+    # A tiny one turns subnormal differences into large ones.
+    description.keeps_subnormals = not is_moderate(tile)
 
 
 cdef inline real tempered(real x, real row_max, const real* row) noexcept nogil:

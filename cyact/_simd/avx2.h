@@ -3,6 +3,8 @@
 #define CYACT_BLOCK(x, k) _mm256_extractf128_ps((__m256)(x), k)
 
 #define CYACT_ANY_NONZERO(W, x) (!_mm256_testz_si256((__m256i)(x), (__m256i)(x)))
+#define CYACT_ZERO_BYTES(W, x) \
+    ((uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8((__m256i)(x), _mm256_setzero_si256())))
 #define CYACT_SELECT(W, m, a, b) CYACT_OP##W(blendv)(b, a, CYACT_REAL(W, m))
 
 #define CYACT_TABLE_BYTES 32

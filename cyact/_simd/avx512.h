@@ -12,6 +12,7 @@ typedef __mmask16 cyact_mask;
 #define CYACT_EQUAL(W, a, b) CYACT_COMPARE##W(a, b, _CMP_EQ_OQ)
 #define CYACT_NOT_EQUAL(W, a, b) CYACT_COMPARE##W(a, b, _CMP_NEQ_UQ)
 #define CYACT_ANY_NONZERO(W, x) _mm512_test_epi32_mask((__m512i)(x), (__m512i)(x))
+#define CYACT_ZERO_BYTES(W, x) _mm512_testn_epi8_mask((__m512i)(x), (__m512i)(x))
 #define CYACT_SELECT(W, m, a, b) CYACT_OP##W(mask_mov)(b, m, a)
 #define CYACT_ZERO_UNLESS(W, m, x) CYACT_OP##W(maskz_mov)(m, x)
 #define CYACT_ZERO_WHERE(W, m, x) CYACT_OP##W(mask_mov)(x, m, (cyact_real##W){0})

@@ -1,13 +1,13 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
 # Moving vectors to and from arrays. Addresses are in bytes, since C would step a real* by vectors.
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from cyact._simd.primitives cimport (
-    HAS_MASKED_STORE, add_bits, and_bits, any_nonzero, bit_pattern, cyact_constant32,
-    cyact_constant64, load, load_first, or_bits, pinned, real, real32, shift_left, shift_right,
-    store, store_masked, xor_bits,
+    HAS_MASKED_STORE, add_bits, and_bits, bit_pattern, cyact_constant32, cyact_constant64, load,
+    load_first, or_bits, pinned, real, real32, shift_left, shift_right, store, store_masked,
+    zero_bytes,
 )
 
 
@@ -73,17 +73,18 @@ cdef inline void store_up_to(char* target, real x, Py_ssize_t count) noexcept no
             memcpy(target + (size & 24), <char*>&copy + (size & 24), 4)
 
 
-cdef inline bint four_are(real like, const char* bools, bint value) noexcept nogil:
-    # Whether the bools for four vectors all have this value. They fill a vector of floats.
-    cdef real32 floats = cyact_constant32(0)
-    cdef Py_ssize_t size = 4 * lanes(like), at
-    cdef uint32_t pattern = 0x01010101 * value, word, differences = 0
+cdef inline (bint, bint) all_and_any(real like, const char* bools) noexcept nogil:
+    # Of the bools for four vectors, which fill one of floats. The first may be False for bytes
+    # other than 0 and 1, and without vectors the second is always True.
+    cdef Py_ssize_t size = 4 * lanes(like), k
+    cdef uint64_t ones = 0x0101010101010101, common = ones, either = 0, word = ones
     if real is real32 and size > 16:
-        return not any_nonzero(xor_bits(load(floats, bools), bit_pattern(floats, pattern)))
-    for at in range(0, size, 4):
-        memcpy(&word, bools + at, 4)
-        differences |= word ^ pattern
-    return not differences
+        word = zero_bytes(load(like, bools))
+        return word == 0, word != ~0ULL >> 64 - size
+    for k in range((size + 7) // 8):
+        memcpy(&word, bools + 8 * k, min(size, 8))
+        common, either = common & word, either | word
+    return common == ones, either != 0
 
 
 # A vector of bfloat16 is two of floats: its even lanes and its odd ones.

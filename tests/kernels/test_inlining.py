@@ -1,5 +1,6 @@
 """Each kernel is one piece of code. A call to a formula or a step would spill every vector."""
 
+import os
 import platform
 import re
 import shutil
@@ -26,3 +27,11 @@ def test_no_kernel_calls_the_math_or_a_pointer(module):
     kernels = "".join(code for name, code in functions if not name.endswith(CALLERS))
     assert "%ymm" in kernels
     assert re.findall(r"\scall +(\*%.*|.*5cyact_5_(?:math|simd).*)", kernels) == []
+
+
+@pytest.mark.parametrize("module", MODULES, ids=lambda path: path.name.partition(".")[0])
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="sanitizers pad every frame")
+def test_a_row_kernel_keeps_its_fields_in_registers(module):
+    # If a loop over them is not unrolled, they take 5 KB of the stack and thrice the time.
+    frames = re.findall(r"sub +\$0x(\w+),%rsp", run("objdump", "-d", module))
+    assert max(int(size, 16) for size in frames) < 6000
