@@ -1,13 +1,13 @@
 """Time cyact beside its peers, and save the figures for `python -m benchmarks.report`."""
 
 import argparse
+import os
 import random
 import sys
 import time
 from contextlib import closing
 from fnmatch import fnmatch
 from pathlib import Path
-from statistics import geometric_mean
 
 import cyact
 
@@ -35,7 +35,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("-t", "--threads", nargs="+", choices=["1", "all"])
     add("-p", "--peer", nargs="*", choices=PEER_NAMES, default=list(PEER_NAMES))
     add("--seed", type=int, default=random.randrange(10_000), help="default: a new one")
-    add("--effort", type=int, default=1, help="multiplies the number of rounds")
+    add("--effort", type=float, default=1, help="multiplies the rounds; 0 is one, as a check")
     add("--results", type=Path, default=RESULTS, help="the folder to save this run in")
     add("--list", action="store_true", help="show the chosen cells, and time nothing")
     return parser
@@ -54,10 +54,11 @@ def wanted(cell: Cell, options: argparse.Namespace) -> bool:
 def describe(result: Result) -> str:
     seconds, peer = result.seconds, result.best_peer
     words = [f"{result.ratio:5.2f}×" if peer else " " * 6, f"{duration(seconds['cyact']):>8}"]
-    if result.cell.suite not in ("output", "programs", "threading"):
+    if not result.cell.is_program and result.cell.family != "output_layer":
         words.append(f"{1e9 * seconds['cyact'] / result.cell.elements:7.3f} ns/el")
     words += [f"{peer} {duration(seconds[peer])}"] if peer else []
     words += [f"{result.over(role):.2f} of {role}" for role in result.yardsticks]
+    words += [f"{role} outside {duration(time)}" for role, time in result.outside.items()]
     if result.extra_mib.get("cyact", 0) >= 1:
         words.append(f"+{result.extra_mib['cyact']:.0f} MiB")
     return "\n    FAULT: ".join(["  ".join(words), *result.faults])
@@ -77,6 +78,10 @@ def main() -> int:
         print(*(f"{cell.suite:12} {cell.size:16} {cell}" for cell in cells), sep="\n")
         return 0
 
+    if forced := [name for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE") if name in os.environ]:
+        print(f"Ignoring {' and '.join(forced)}, which can slow NumPy's products")
+        for name in forced:
+            del os.environ[name]
     print(f"{cyact.__file__}, {cyact.config()['isa']}, seed {options.seed}")
     peers = [PEER_NAMES[name] for name in options.peer]
     results: list[Result] = []
@@ -92,11 +97,11 @@ def main() -> int:
                 progress = f"[{number}/{len(cells)} {time.monotonic() - start:3.0f}s]"
                 print(f"{progress} {cell!s:54} {line}", flush=True)
     finally:  # An interrupted run keeps what it has.
-        print("Saved", store.save(options.results, results, seed=options.seed, peers=peers))
+        about = {"seed": options.seed, "peers": peers, "effort": options.effort}
+        print("Saved", store.save(options.results, results, **about))
 
     if ratios := [result.ratio for result in results if result.ratio]:
-        lost = sum(ratio < 1 for ratio in ratios)
-        print(f"Geometric mean {geometric_mean(ratios):.2f}×; {lost} of {len(ratios)} under 1×")
+        print(f"{sum(ratio < 1 for ratio in ratios)} of {len(ratios)} cells are under 1×")
     faulty = len(cells) - sum(not result.faults for result in results)
     if faulty:
         print(f"{faulty} cells had a FAULT", file=sys.stderr)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from cyact._spec import OPERATIONS, OperationSpec
 
-PEERS = ("NumPy", "PyTorch", "PyTorch chunked", "JAX", "ONNX Runtime", "XNNPACK")
+PEERS = ("NumPy", "PyTorch", "PyTorch chunked", "torch.compile", "JAX", "ONNX Runtime", "XNNPACK")
 HALVES = ("float16", "bfloat16")
-ATTENTION = "12x200x200"  # Any other size with three sides is reduced along the middle one.
 LARGE = 4_000_000  # From here on a cell has the floor beside it, and its memory is measured.
+RATE = 0.1  # Dropout's.
 
 
 class Cell(NamedTuple):
@@ -22,6 +22,7 @@ class Cell(NamedTuple):
     data: str = "ordinary"
     layout: str = "C"
     option: str = ""
+    axis: int = -1
     suite: str = ""
     role: str = "cyact"  # For a module that plays several.
     shape: tuple[int, ...] = ()  # As drawn for this run.
@@ -57,8 +58,8 @@ class Cell(NamedTuple):
         return math.prod(self.shape)
 
     @property
-    def axis(self) -> int:
-        return -1 if self.size == ATTENTION else 1
+    def nominal_elements(self) -> float:
+        return math.prod(map(float, self.size.split("x")))
 
     @property
     def takes_out(self) -> bool:
@@ -66,10 +67,15 @@ class Cell(NamedTuple):
         return not self.is_program and self.operation.takes_out and not self.operation.reduces_rows
 
     @property
+    def is_random(self) -> bool:
+        """Whether each library draws a mask of its own."""
+        return self.family == "dropout" and self.form == "forward"
+
+    @property
     def unusual(self) -> list[str]:
-        implied = not self.takes_out or self.suite in ("layouts", "dask")
-        words = ("out" if implied else self.style, self.data, self.layout)
-        return [word for word in words if word not in ("out", "ordinary", "C")]
+        implied = not self.takes_out or self.layout != "C"
+        words = ("out" if implied else self.style, self.data, self.layout, f"axis {self.axis}")
+        return [word for word in words if word not in ("out", "ordinary", "C", "axis -1")]
 
     def __str__(self) -> str:
         shape = "×".join(map(str, self.shape))
@@ -80,7 +86,8 @@ class Result(NamedTuple):
     """A cell's figures, keyed by "cyact", the peers, and yardsticks such as "floor"."""
 
     cell: Cell
-    seconds: dict[str, float]
+    seconds: dict[str, float]  # Medians.
+    outside: dict[str, float]  # A program's seconds outside its products and its optimiser.
     extra_mib: dict[str, float]  # Peak memory beyond inputs and results.
     spellings: dict[str, str]  # The fastest one.
     faults: list[str]
@@ -102,6 +109,11 @@ class Result(NamedTuple):
     def over(self, role: str) -> float | None:
         """Our time over that of a yardstick or a peer."""
         return self.seconds["cyact"] / self.seconds[role] if role in self.seconds else None
+
+    def outside_ratio(self, *peers: str) -> float | None:
+        """The least time that any of these spends outside products, over ours."""
+        times = [self.outside[peer] for peer in peers if peer in self.outside]
+        return min(times) / self.outside["cyact"] if times else None
 
 
 def duration(seconds: float) -> str:

@@ -7,9 +7,10 @@ from typing import Any
 import ml_dtypes  # noqa: F401  It teaches NumPy the name "bfloat16".
 import numpy as np
 
+import cyact
 from cyact._spec import Operand
 
-from .cell import HALVES, Cell
+from .cell import HALVES, RATE, Cell
 
 PERIOD = 500_009  # Far more than a branch predictor can learn; repeating it is quick.
 
@@ -57,10 +58,13 @@ def arguments(cell: Cell) -> dict[str, np.ndarray]:
 
     if operation.kind == "output_layer":
         samples, features, classes = shape
+        classes_of = labels(classes, (samples,))
+        if option == "half ignored":
+            classes_of[normal(3, (samples,)) > np.median(normal(3, (samples,)))] = -100
         return {
             "x": normal(0, (samples, features)) / 2,
             "weights": normal(1, (classes, features)) / (2 * math.sqrt(features)),
-            "labels": labels(classes, (samples,)),
+            "labels": classes_of,
             "bias": normal(2, (classes,)),
         }
 
@@ -74,20 +78,27 @@ def arguments(cell: Cell) -> dict[str, np.ndarray]:
     arrays = {}
     for operand in operation.operands:
         match operand:
+            case Operand(relation="along_axis", holds="parameters") | Operand(relation="channels"):
+                low = 0.9 if operand.name == "weight" else 0.1
+                arrays[operand.name] = np.linspace(low, low + 0.2, shape[cell.axis]).astype(
+                    cell.dtype
+                )
             case Operand(required=False):
                 pass
             case Operand(holds="outputs"):
                 arrays["x"] = output()
             case Operand(relation="lead"):
                 arrays["x"] = normal(0, lead_shape(cell))
-            case Operand(relation="channels" | "along_axis"):
-                arrays[operand.name] = np.linspace(0.1, 0.3, shape[-1]).astype(cell.dtype)
             case Operand(relation="labels") if option == "probabilities":
                 arrays[operand.name] = probabilities(2)
             case Operand(relation="labels"):
                 arrays["labels"] = labels(shape[1], (shape[0], *shape[2:]))
-            case Operand(relation="same"):
+            case Operand(holds="probabilities"):
                 arrays[operand.name] = (normal(2, dtype=single) > 0).astype(single)
+            case Operand(holds="counts"):
+                arrays[operand.name] = abs(normal(2, dtype=single)).round()
+            case Operand(relation="same"):
+                arrays[operand.name] = normal(2, dtype=single)
             case _:
                 arrays[operand.name] = normal(2 if operand.relation == "mutual" else 1)
 
@@ -96,9 +107,34 @@ def arguments(cell: Cell) -> dict[str, np.ndarray]:
         arrays["where"][..., 0] = True
     elif option == "causal":
         arrays["where"] = np.tri(shape[-1], dtype=bool)
+    elif option == "bias":  # One for each pair of positions, shared by the heads.
+        arrays["bias"] = normal(3, shape[-2:])
+    elif option == "row temperature":
+        arrays["temperature"] = 0.5 + abs(normal(3, (*shape[:-1], 1)))
     elif option in ("sample_weight", "class_weight"):
         arrays[option] = abs(normal(3, (shape[option == "class_weight"],)))
+    if cell.layout == "shared grad":  # It broadcasts along the middle axis.
+        return arrays | {"grad": arrays["grad"][:, :1].copy()}
     return {name: lay_out(array, cell.layout) for name, array in arrays.items()}
+
+
+def peer_arguments(cell: Cell) -> dict[str, np.ndarray]:
+    """Those, and what a peer's forward pass would have saved, though cyact does without it."""
+    arrays = arguments(cell)
+    x = arrays["x"]
+    if cell.family == "dropout" and not cell.is_random:
+        arrays["kept"] = cyact.dropout(np.ones(x.shape, "float32"), RATE, seed=0) != 0
+    if cell.family == "norms" and cell.form == "backward":
+        wide = x.astype("float32" if cell.dtype in HALVES else cell.dtype, copy=False)
+        if cell.stem == "layer_norm":
+            arrays["centre"] = wide.mean(cell.axis, keepdims=True)
+            wide = wide - arrays["centre"]
+        eps = cell.operation.parameters[0].default
+        arrays["scale"] = (np.square(wide).mean(cell.axis, keepdims=True) + eps) ** -0.5
+    if cell.axis != -1:  # Peers broadcast.
+        along = {each.name for each in cell.operation.operands if each.relation == "along_axis"}
+        arrays |= {name: arrays[name][:, None] for name in along & arrays.keys()}
+    return arrays
 
 
 def lay_out(array: np.ndarray, layout: str) -> Any:
@@ -108,6 +144,8 @@ def lay_out(array: np.ndarray, layout: str) -> Any:
         return np.repeat(array, 2, axis=-1)[..., ::2]
     if layout == "half rows":
         return np.concatenate([array, array], axis=-1)[..., : array.shape[-1]]
+    if layout == "list":
+        return list(array)
     return array.item() if layout == "scalar" else array
 
 

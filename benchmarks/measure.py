@@ -8,14 +8,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import median
 from typing import Any
 
 import numpy as np
 
-from .cell import HALVES, LARGE, PEERS, Cell, Result
-from .suites import SUITES
-from .worker import FirstRun
+from .cell import HALVES, LARGE, PEERS, RATE, Cell, Result
+from .suites import PEER_OF, SUITES, Suite
+from .worker import SAMPLE, FirstRun
 
 THREAD_LIMITS = ("CYACT", "OMP", "OPENBLAS", "MKL", "NUMBA")
 
@@ -71,20 +72,38 @@ class Entry:
     worker: Worker
     number: int
     first: FirstRun
-    seconds: float
+    times: list[float] = field(default_factory=list)
+    outside: list[float] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return median(self.times or [self.first.seconds])
 
 
 def agree(ours: list[np.ndarray], theirs: list[np.ndarray], cell: Cell) -> bool:
     """Loose enough for any library's rounding; tight enough to tell the two GELUs apart."""
-    tolerance = 0.1 if cell.dtype in HALVES else 1e-4 + 2e-9 * max(cell.shape)  # Long sums drift.
-    return len(ours) == len(theirs) and all(
+    if len(ours) != len(theirs):
+        return False
+    summed = cell.elements if cell.family == "losses" else max(cell.shape)
+    tolerance = 0.1 if cell.dtype in HALVES else 1e-4 + 2e-9 * summed  # Long sums drift.
+    tolerances = [tolerance] * len(ours)
+    if cell.is_random:  # The same share is dropped, and what both keep is the same.
+        (a,), (b,) = ours, theirs
+        deviation = math.sqrt(RATE * (1 - RATE) / min(SAMPLE, cell.elements))
+        if abs(np.mean(b == 0) - RATE) > 5 * deviation:
+            return False
+        ours, theirs = [a * (b != 0)], [b * (a != 0)]
+    elif cell.is_program and len(ours) > 1:
+        # A ReLU near 0 may open in one library only. The last figure is for different masks.
+        tolerances = [0.01] * (len(ours) - 1) + [0.05]
+    return all(
         np.linalg.norm(a - b) <= tolerance * np.linalg.norm(a)
-        for a, b in zip(ours, theirs, strict=True)
+        for a, b, tolerance in zip(ours, theirs, tolerances, strict=True)
     )
 
 
-def race(entries: list[Entry], rounds: int, batch: float, large: bool) -> None:
-    """cyact's entry comes first. Slow cells stop early, after two rounds at least."""
+def race(entries: list[Entry], suite: Suite, rounds: int, large: bool) -> None:
+    """cyact's entry comes first. Slow cells stop early, after three rounds at least."""
     start = time.perf_counter()
     for done in range(rounds):
         best_peer = min((e.seconds for e in entries if e.role in PEERS), default=math.inf)
@@ -93,21 +112,22 @@ def race(entries: list[Entry], rounds: int, batch: float, large: bool) -> None:
         pace = max(best_peer, entries[0].seconds)
         limit = 1.6 * pace if done else max(3 * pace, 0.06 if large else math.inf)
         for entry in entries:
-            if entry.role not in PEERS or entry.seconds <= limit:
-                seconds = entry.worker.ask("time", entry.role, entry.number, batch)
-                entry.seconds = min(entry.seconds, seconds)
-        if done and time.perf_counter() - start > 0.2 * rounds:
+            if entry.role not in PEERS or entry.seconds <= limit or not suite.peers_retire:
+                entry.times += entry.worker.ask("time", entry.role, entry.number, suite.batch)
+            if entry.first.has_outside:
+                entry.outside.append(entry.worker.ask("time_outside", entry.role, entry.number))
+        if done >= 2 and time.perf_counter() - start > suite.patience * rounds:
             break
 
 
-def measure(cell: Cell, workers: Workers, peers: Collection[str], effort: int) -> Result:
+def measure(cell: Cell, workers: Workers, peers: Collection[str], effort: float) -> Result:
     """A peer that fails or disagrees is left out, with a fault. If cyact fails, this raises."""
     entries: list[Entry] = []
     suite, faults = SUITES[cell.suite], []
     parts = [  # New workers start here, and import side by side.
         (role, workers[module, cell.threads], variant)
         for role, (module, variant) in suite.contestants(cell).items()
-        if role not in PEERS or role.removesuffix(" chunked") in peers
+        if role not in PEERS or PEER_OF.get(role, role) in peers
     ]
     for _, worker, _ in parts:  # Waits for them, and frees what a failed cell left.
         worker.ask("release")
@@ -125,9 +145,9 @@ def measure(cell: Cell, workers: Workers, peers: Collection[str], effort: int) -
             if checked and not agree(entries[0].first.samples, run.samples, cell):
                 faults.append(f"{role} disagrees: {run.label}")
             else:
-                entries.append(Entry(role, worker, number, run, run.seconds))
+                entries.append(Entry(role, worker, number, run))
     if cell.option != "memory only":
-        race(entries, suite.rounds * effort, suite.batch, cell.elements >= LARGE)
+        race(entries, suite, max(1, round(suite.rounds * effort)), cell.elements >= LARGE)
     for _, worker, _ in parts:
         worker.ask("release")
 
@@ -136,6 +156,7 @@ def measure(cell: Cell, workers: Workers, peers: Collection[str], effort: int) -
     return Result(
         cell,
         {role: entry.seconds for role, entry in best.items()},
+        {entry.role: median(entry.outside) for entry in entries if entry.outside},
         {r: e.first.extra_mib for r, e in best.items() if e.first.extra_mib is not None},
         {role: entry.first.label for role, entry in best.items()},
         faults,

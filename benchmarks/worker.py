@@ -13,10 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import cyact
+
 from .cell import LARGE, Cell
 from .libraries import Call, define
 
 SAMPLE = 997  # Elements of each result that are compared.
+SLOW = 0.03  # Seconds. A call this long needs no warming, and is timed once in a turn.
 
 
 class FirstRun(NamedTuple):
@@ -26,6 +29,7 @@ class FirstRun(NamedTuple):
     seconds: float
     extra_mib: float | None
     samples: list[np.ndarray]
+    has_outside: bool
 
 
 def memory(field: str) -> int:
@@ -34,15 +38,18 @@ def memory(field: str) -> int:
 
 def forget_peak() -> int:
     """Give freed memory back, since reusing it would not show, and return what is in use."""
+    limit = cyact.config()["memory_cache"]
+    cyact.set_memory_cache(0)
+    cyact.set_memory_cache(limit)
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     return memory("VmRSS")
 
 
-def first_run(call: Call, cell: Cell) -> FirstRun:
+def first_run(call: Call, cell: Cell, weighed: bool) -> FirstRun:
     function = define(call.source, call.names)
     exec(call.setup, call.names)
-    before = forget_peak() if cell.elements >= LARGE else None
+    before = forget_peak() if weighed else None
     start = time.perf_counter()
     result = function()
     seconds = time.perf_counter() - start
@@ -55,7 +62,9 @@ def first_run(call: Call, cell: Cell) -> FirstRun:
         extra = max(peak - before - results, 0) / 2**20
     samples = [a.flat[np.linspace(0, a.size - 1, SAMPLE).astype(int)] for a in arrays]
     samples = [sample.astype(np.float64) for sample in samples]
-    return FirstRun(call.label or call.source, seconds, extra, samples)
+    return FirstRun(
+        call.label or call.source, seconds / call.repeats, extra, samples, call.outside is not None
+    )
 
 
 class Stopwatch:
@@ -63,24 +72,31 @@ class Stopwatch:
 
     def __init__(self, module: str) -> None:
         self.library = importlib.import_module(f"{__package__}.libraries.{module}")
-        self.timers: dict[tuple[str, int], tuple[timeit.Timer, bool]] = {}
+        self.timers: dict[tuple[str, int], tuple[timeit.Timer, Call]] = {}
 
     def prepare(self, role: str, cell: Cell) -> list[FirstRun]:
         calls = self.library.calls(cell)
         for number, call in enumerate(calls):
-            timer = timeit.Timer(call.source, call.setup, globals=call.names)
-            self.timers[role, number] = timer, cell.style == "in place"
-        return [first_run(call, cell) for call in calls]
+            timer = timeit.Timer(call.source, call.setup or "pass", globals=call.names)
+            self.timers[role, number] = timer, call
+        # Weighing takes time, and only the output layer's memory is compared with the peers'.
+        weighed = cell.elements >= LARGE and (role == "cyact" or cell.family == "output_layer")
+        return [first_run(call, cell, weighed) for call in calls]
 
-    def time(self, role: str, number: int, batch: float) -> float:
-        """Seconds per call, in the best of a few batches that each last about `batch` seconds."""
-        timer, spoils_input = self.timers[role, number]
-        best = timer.timeit(1)  # This also wakes the threads and fills the caches.
-        if best < 0.03:
-            for _ in range(3 if best < 2 * batch else 1):
-                count = 1 if spoils_input else max(1, int(batch / best))
-                best = min(best, timer.timeit(count) / count)
-        return best
+    def time(self, role: str, number: int, batch: float) -> list[float]:
+        """Seconds per call, in each of a few batches that last about `batch` seconds."""
+        timer, call = self.timers[role, number]
+        times = [timer.timeit(1)]  # This wakes the threads and fills the caches.
+        if times[0] >= SLOW:
+            return [times[0] / call.repeats]
+        end = time.perf_counter() + 3 * batch
+        while len(times) < 2 or time.perf_counter() < end:
+            count = 1 if call.setup else max(1, int(batch / times[-1]))
+            times.append(timer.timeit(count) / count)
+        return [seconds / call.repeats for seconds in times[1:]]
+
+    def time_outside(self, role: str, number: int) -> float:
+        return self.timers[role, number][1].outside()
 
     def release(self) -> None:
         self.timers.clear()

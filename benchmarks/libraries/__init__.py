@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ..cell import HALVES, Cell
 
 Spellings = Mapping[str, str | tuple[str, ...]]
+JAX_GENERATOR = "philox2x32"  # Its quickest on a CPU.
 
 
 class Call(NamedTuple):
@@ -18,9 +19,11 @@ class Call(NamedTuple):
 
     source: str
     names: dict[str, Any]
-    setup: str = "pass"  # Runs, untimed, before each batch. In place, a batch is one call.
+    setup: str = ""  # If there is one, it runs before each call, untimed.
     to_numpy: Callable[[Any], Any] = lambda result: result
     label: str = ""  # What to show, if not the source.
+    repeats: int = 1  # How many calls the source makes.
+    outside: Callable[[], float] | None = None  # Runs a program: seconds outside its products.
 
 
 def define(source: str, names: dict[str, Any], parameters: str = "") -> Callable[..., Any]:
@@ -37,7 +40,7 @@ def look_up(table: Spellings, key: str) -> tuple[str, ...]:
 
 def allocating(source: str) -> str:
     """The spelling without its output buffers."""
-    source = re.sub(r", (out|grad_input)=(out|tmp)\b", "", source)
+    source = re.sub(r", (out|grad_input)=(out|tmp|spare)\b", "", source)
     return source.replace(".grad_input(", ".default(")
 
 
@@ -46,3 +49,13 @@ def widened(source: str, cell: Cell, cast: str) -> str:
     if cell.family == "losses" and cell.dtype in HALVES:
         return f"wide = {cast}; " + re.sub(r"\bx\b", "wide", source)
     return source
+
+
+def other_axes(cell: Cell) -> tuple[int, ...]:
+    """Those that a weight's gradient is summed over."""
+    return tuple(axis for axis in range(len(cell.shape)) if axis != cell.axis % len(cell.shape))
+
+
+def repeats_for(cell: Cell) -> int:
+    """Enough calls from compiled code that entering it from Python does not count."""
+    return max(1, 1_000_000 // (cell.elements + 5000))

@@ -1,6 +1,9 @@
-"""cyact inside `@njit`, beside the same call from Python or the same formula with `math`."""
+"""cyact inside `@njit`: on arrays, or on scalars beside the same formula with `math`."""
 
 import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import numba
 import numpy as np
@@ -9,8 +12,17 @@ import cyact
 
 from ..cell import Cell
 from ..inputs import arguments
-from . import Call, define
+from . import Call, define, repeats_for
+from .ours import spelling
 
+REPEATED = """
+def repeated({parameters}, repeats):
+    while True:
+        result = {source}
+        repeats -= 1
+        if repeats == 0:
+            return result
+"""
 WITH_MATH = {
     "sigmoid": "real(1) / (real(1) + math.exp(-x))",
     "tanh": "math.tanh(x)",
@@ -18,21 +30,31 @@ WITH_MATH = {
 }
 
 
-def calls(cell: Cell) -> list[Call]:
-    x = arguments(cell)["x"]
-    names = {"cyact": cyact, "math": math, "real": x.dtype.type, "x": x}
-    source = f"cyact.{cell.function}(x)"
-    if cell.role == "Python call":
-        return [Call(source, names)]
-    if cell.role == "math":
-        source = WITH_MATH[cell.function]
+@cache
+def repeated(source: str, parameters: str) -> Callable[..., Any]:
+    names: dict[str, Any] = {"cyact": cyact}
+    exec(REPEATED.format(source=source, parameters=parameters), names)
+    return numba.njit(names["repeated"])
+
+
+def own_loop(cell: Cell, x: np.ndarray) -> Call:
+    source = WITH_MATH[cell.function] if cell.role == "math" else f"cyact.{cell.function}(x)"
+    names = {"cyact": cyact, "math": math, "real": x.dtype.type}
     function = numba.njit(define(source, names, "x"), error_model="numpy")
-    if cell.option == "array":
-        return [Call("function(x)", {"function": function, "x": x}, label=source)]
 
     @numba.njit(error_model="numpy")
     def loop(x: np.ndarray, out: np.ndarray) -> None:
         for i in range(len(x)):
             out[i] = function(x[i])
 
-    return [Call("loop(x, out); out", {"loop": loop, "x": x, "out": x.copy()}, label=source)]
+    return Call("loop(x, out); out", {"loop": loop, "x": x, "out": x.copy()}, label=source)
+
+
+def calls(cell: Cell) -> list[Call]:
+    arrays = arguments(cell)
+    if cell.option == "own loop":
+        return [own_loop(cell, arrays["x"])]
+    source, parameters = spelling(cell, arrays), ", ".join(arrays)
+    names, repeats = {"f": repeated(source, parameters), **arrays}, repeats_for(cell)
+    names["f"](*arrays.values(), 1)  # It compiles here, and not in the first run.
+    return [Call(f"f({parameters}, {repeats})", names, label=source, repeats=repeats)]

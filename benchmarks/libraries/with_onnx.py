@@ -1,16 +1,26 @@
 """ONNX Runtime: a reused session with bound buffers. Its CPU package has no backward operators."""
 
+import re
+
 import numpy as np
 import onnx.parser
 import onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
-from ..cell import Cell
-from ..inputs import arguments, buffers
+from ..cell import RATE, Cell
+from ..inputs import arguments, buffers, peer_arguments
 from . import Call, Spellings, look_up
 
 TYPES = {"float16": "float16", "float32": "float", "float64": "double", "bool": "bool"}
-CONSTANTS = {"zero": 0, "one": 1, "minus_one": -1, "six": 6, "warmth": 1 / 0.7, "lowest": -1e30}
+CONSTANTS = {
+    "zero": 0,
+    "one": 1,
+    "minus_one": -1,
+    "six": 6,
+    "warmth": 1 / 0.7,
+    "lowest": -1e30,
+    "rate": RATE,
+}
 MASKED = "m = Where(where, x, lowest) out = Softmax(m)"
 
 # Of several graphs, the first that has kernels for the dtype is used.
@@ -38,17 +48,39 @@ SPELLINGS: Spellings = {
     "soft_shrink": "out = Shrink<bias=0.5, lambd=0.5>(x)",
     "hard_shrink": "out = Shrink<lambd=0.5>(x)",
     "threshold": "out = ThresholdedRelu(x)",
+    "squared_relu": "r = Relu(x) out = Mul(r, r)",
+    "exponential": "out = Exp(x)",
+    "sparse_plus": "s = HardSigmoid<alpha=0.5>(x) q = Mul(s, s) out = Max(q, x)",
+    "sparse_sigmoid": "out = HardSigmoid<alpha=0.5>(x)",
+    "relu, then sigmoid and relu": "a = Relu(x) b = Sigmoid(a) out = Relu(b)",
     "prelu": "out = PRelu(x, alpha)",
     "gated": "s = com.microsoft.QuickGelu<alpha=1.0>(x) out = Mul(s, value)",
     "glu": "a, b = Split<axis=-1, num_outputs=2>(x) s = Sigmoid(b) out = Mul(a, s)",
-    "softmax": "out = Softmax<axis=1>(x)",
+    "glu, swiglu": "a, b = Split<axis=-1, num_outputs=2>(x) "
+    "s = com.microsoft.QuickGelu<alpha=1.0>(a) out = Mul(s, b)",
+    "biased, linear": "out = Add(x, bias)",
+    "biased, relu": "z = Add(x, bias) out = Relu(z)",
+    "biased, gelu": "z = Add(x, bias) out = Gelu(z)",  # It fuses them.
+    "dropout": "training = Constant<value=bool {1}>() out = Dropout(x, rate, training)",
+    "layer_norm": "out = LayerNormalization(x, weight, bias)",
+    "rms_norm": "out = SimplifiedLayerNormalization<epsilon=1e-6>(x, weight)",
+    "softmax": "out = Softmax(x)",
+    "softmax, bias": "z = Add(x, bias) out = Softmax(z)",
+    "softmax, row temperature": "z = Div(x, temperature) out = Softmax(z)",
     "softmax, mask": MASKED,
     "softmax, causal": MASKED,
     "softmax, temperature": "z = Mul(x, warmth) out = Softmax(z)",
-    "log_softmax": "out = LogSoftmax<axis=1>(x)",
+    "log_softmax": "out = LogSoftmax(x)",
     "logsumexp": "a = Constant<value_ints=[1]>() out = ReduceLogSumExp<keepdims=0>(x, a)",
     "cross_entropy": "out = SoftmaxCrossEntropyLoss(x, labels)",
 }
+
+
+def along_middle(nodes: str, cell: Cell) -> str:
+    if cell.family == "norms":  # These reduce all the axes from theirs on.
+        inner = nodes.replace("out =", "y =").replace("(x,", "(t,")
+        return f"t = Transpose<perm=[0, 2, 1]>(x) {inner} out = Transpose<perm=[0, 2, 1]>(y)"
+    return nodes.replace("Softmax(", "Softmax<axis=1>(")
 
 
 def open_session(
@@ -61,7 +93,7 @@ def open_session(
     constants = " ".join(
         f"{name}_ = Constant<value_float={value:e}>() {name} = CastLike({name}_, x)"
         for name, value in CONSTANTS.items()
-        if name in nodes
+        if re.search(rf"\b{name}\b", nodes)
     )
     model = onnx.parser.parse_model(
         '<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>'
@@ -85,8 +117,10 @@ def own_copy(array: np.ndarray) -> onnxruntime.OrtValue:
 def calls(cell: Cell) -> list[Call]:
     if cell.name not in SPELLINGS or cell.dtype not in TYPES or cell.layout != "C":
         return []
-    arrays = arguments(cell)
+    arrays = arguments(cell) if cell.family == "norms" else peer_arguments(cell)
     for nodes in look_up(SPELLINGS, cell.name):
+        if cell.axis != -1:
+            nodes = along_middle(nodes, cell)
         try:
             session = open_session(nodes, cell, arrays)
             break

@@ -8,24 +8,46 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 from ..cell import Cell
-from ..inputs import arguments
+from ..inputs import peer_arguments
 from . import Call
 
-TYPES = {"float32": schema.TensorType.FLOAT32, "float16": schema.TensorType.FLOAT16}
+FLOATS = ("float32", "float16")
 
 
 class Node(NamedTuple):
-    """A built-in operator. Its inputs are arguments, or "last" for the previous node's result."""
+    """A built-in operator. Its inputs are arguments, constants or earlier nodes' results."""
 
     operator: str
     inputs: tuple[str, ...] = ("x",)
     options: Any = None
+    name: str = "last"  # Its result's.
+    per_row: bool = False
 
     def __str__(self) -> str:
         return f"{self.operator}({', '.join(self.inputs)})"
 
 
-SWISH = [Node("LOGISTIC"), Node("MUL", ("x", "last"), schema.MulOptionsT())]
+def times(*inputs: str) -> Node:
+    return Node("MUL", inputs, schema.MulOptionsT())
+
+
+def plus(*inputs: str) -> Node:
+    return Node("ADD", inputs, schema.AddOptionsT())
+
+
+def mean(of: str) -> Node:
+    return Node("MEAN", (of, "axis"), schema.ReducerOptionsT(keepDims=True), per_row=True)
+
+
+def rms_norm(of: str) -> list[Node]:
+    """As a converter writes it. The delegate has no operator for a norm."""
+    scale = [plus("last", "eps")._replace(per_row=True), Node("RSQRT", ("last",), per_row=True)]
+    return [times(of, of), mean("last"), *scale, times(of, "last"), times("last", "weight")]
+
+
+SWISH = [Node("LOGISTIC"), times("x", "last")]
+CENTRE = [mean("x"), Node("SUB", ("x", "last"), schema.SubOptionsT(), "centred")]
+SOFTMAX = Node("SOFTMAX", ("last",), schema.SoftmaxOptionsT(beta=1.0))
 
 # The delegate leaves LOG_SOFTMAX, and a SOFTMAX with a temperature, to LiteRT's own code.
 MODELS = {
@@ -42,21 +64,40 @@ MODELS = {
     "hard_tanh": [Node("RELU_N1_TO_1")],
     "hard_swish": [Node("HARD_SWISH")],
     "prelu": [Node("PRELU", ("x", "alpha"))],
-    "gated": [*SWISH, Node("MUL", ("last", "value"), schema.MulOptionsT())],
-    "softmax": [Node("SOFTMAX", options=schema.SoftmaxOptionsT(beta=1.0))],
+    "squared_relu": [Node("RELU"), times("last", "last")],
+    "exponential": [Node("EXP")],
+    "relu, then sigmoid and relu": [
+        Node("RELU"),
+        Node("LOGISTIC", ("last",)),
+        Node("RELU", ("last",)),
+    ],
+    "gated": [*SWISH, times("last", "value")],
+    "biased, linear": [plus("x", "bias")],
+    "biased, relu": [plus("x", "bias"), Node("RELU", ("last",))],
+    "biased, gelu": [plus("x", "bias"), Node("GELU", ("last",), schema.GeluOptionsT())],
+    "layer_norm": [*CENTRE, *rms_norm("centred"), plus("last", "bias")],
+    "rms_norm": rms_norm("x"),
+    "softmax": [SOFTMAX._replace(inputs=("x",))],
+    "softmax, bias": [plus("x", "bias"), SOFTMAX],
+    "softmax, row temperature": [Node("DIV", ("x", "temperature"), schema.DivOptionsT()), SOFTMAX],
 }
 
 
-def serialised(nodes: list[Node], arrays: dict[str, np.ndarray], fed: list[int]) -> bytes:
+def serialised(
+    nodes: list[Node], arrays: dict[str, np.ndarray], fed: list[int], axis: int
+) -> bytes:
     """A model whose tensors are the arrays, constant unless fed, and then each node's result."""
     x = arrays["x"]
-    shapes = [array.shape for array in arrays.values()] + [x.shape] * len(nodes)
-    tensors = [schema.TensorT(list(shape), TYPES[x.dtype.name]) for shape in shapes]
+    per_row = x.take([0], axis)
+    tensors = [
+        schema.TensorT(list(like.shape), getattr(schema.TensorType, like.dtype.name.upper()))
+        for like in (*arrays.values(), *(per_row if node.per_row else x for node in nodes))
+    ]
     buffers = [schema.BufferT()]
     for place, array in enumerate(arrays.values()):
         if place not in fed:
             tensors[place].buffer = len(buffers)
-            buffers.append(schema.BufferT(array.view(np.uint8)))
+            buffers.append(schema.BufferT(array.ravel().view(np.uint8)))
     places = {name: place for place, name in enumerate(arrays)}
     codes, operators = [], []
     for number, node in enumerate(nodes):
@@ -64,7 +105,7 @@ def serialised(nodes: list[Node], arrays: dict[str, np.ndarray], fed: list[int])
         # The older field is one byte, in which 127 says to read the newer.
         codes.append(schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code))
         inputs = [places[name] for name in node.inputs]
-        places["last"] = len(arrays) + number
+        places["last"] = places[node.name] = len(arrays) + number
         operators.append(schema.OperatorT(number, inputs, [places["last"]]))
         if node.options is not None:
             kind = getattr(schema.BuiltinOptions, type(node.options).__name__.removesuffix("T"))
@@ -87,15 +128,20 @@ def is_delegated(interpreter: Interpreter, inputs: int, nodes: int) -> bool:
 
 
 def calls(cell: Cell) -> list[Call]:
-    if cell.name not in MODELS or cell.dtype not in TYPES or cell.layout != "C":
+    if cell.name not in MODELS or cell.dtype not in FLOATS or cell.layout != "C":
         return []
-    if len(cell.shape) > 2 or (cell.name, cell.dtype) == ("prelu", "float16"):
-        return []  # Its softmax is along the last axis, and LiteRT refuses the other.
-    nodes, arrays = MODELS[cell.name], arguments(cell)
-    # The delegate takes slopes only as constants.
-    fed = [place for place, each in enumerate(cell.operation.operands) if each.holds == "reals"]
+    if cell.name == "prelu" and cell.dtype == "float16":
+        return []  # LiteRT refuses it.
+    if cell.family == "softmax" and cell.axis != -1:
+        return []  # Its softmax is along the last axis.
+    nodes, arrays = MODELS[cell.name], peer_arguments(cell)
+    # A model's own parameters are constants, and the delegate takes slopes in no other way.
+    fed = [place for place, array in enumerate(arrays.values()) if array.ndim == len(cell.shape)]
+    if cell.family == "norms":
+        arrays["axis"] = np.array([cell.axis % len(cell.shape)], np.int32)
+        arrays["eps"] = np.array([cell.operation.parameters[0].default], cell.dtype)
     interpreter = Interpreter(
-        model_content=serialised(nodes, arrays, fed), num_threads=cell.threads
+        model_content=serialised(nodes, arrays, fed, cell.axis), num_threads=cell.threads
     )
     interpreter.allocate_tensors()
     if not is_delegated(interpreter, len(arrays), len(nodes)):

@@ -1,0 +1,1 @@
+"""Whole programs. `models` writes each once, over the layers that each library supplies."""
