@@ -5,14 +5,16 @@ And dropout's Python entry point.
 
 from operator import index
 
+import numpy as np
+
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
 
 from cyact._calls.arguments cimport (
     as_array, as_axis, as_real, attach, copy_if_overlap, fill_view, float_dtype, is_integer,
-    precision_of, promoted_dtype, require_broadcast, result_array, returned, shape_of, size_of,
-    working_dtype,
+    precision_of, promoted_dtype, require_broadcast, result_array, returned, same_shape, shape_of,
+    size_of, working_dtype,
 )
 from cyact._calls.map_call cimport prepared_loop
 from cyact._calls.row_call cimport converted_once, run_on_rows
@@ -36,6 +38,9 @@ cdef extern from "numpy/arrayobject.h":
     )
 
 cnp.import_array()
+
+cdef enum:
+    WIDE_ROW = 1024  # Entries.
 
 cdef RowKernel[2] prelu_kernels = [
     <RowKernel>find_loop("prelu_backward", SINGLE), <RowKernel>find_loop("prelu_backward", DOUBLE)
@@ -126,6 +131,30 @@ def gradient_dtype(x, grad):
     return promoted_dtype((x, grad), [as_array(x, "x"), as_array(grad, "grad")])
 
 
+cdef bint are_narrow(
+    cnp.ndarray x, cnp.ndarray grad, cnp.ndarray shared, cnp.ndarray for_x
+) noexcept:
+    # Whether they are many contiguous short rows, with a shared value for each entry.
+    return (size_of(x) >= 32 * WIDE_ROW and shared.ndim == 1 and same_shape(x, grad)
+            and 1 < shared.shape[0] < WIDE_ROW // 4 and cnp.PyArray_IS_C_CONTIGUOUS(x)
+            and cnp.PyArray_IS_C_CONTIGUOUS(grad) and cnp.PyArray_IS_C_CONTIGUOUS(for_x))
+
+
+cdef by_wider_rows(x, grad, cnp.ndarray shared, for_x, loop, tuple parameters):
+    # Takes several rows as one, and then those that are left. Returns the shared gradient.
+    cdef Py_ssize_t width = shared.shape[0], joined = max(WIDE_ROW // (16 * width), 1) * 16
+    cdef Py_ssize_t end = x.size // (joined * width) * (joined * width)
+    x, grad, for_x = x.ravel(), grad.ravel(), np.asarray(for_x).ravel()
+    sums = []
+    for part, values in (slice(end), np.tile(shared, joined)), (slice(end, None), shared):
+        shape = -1, len(values)
+        sums.append(shared_gradients(x[part].reshape(shape), grad[part].reshape(shape), values,
+                                     for_x[part].reshape(shape), loop, parameters)[1])
+    with np.errstate(all="ignore"):
+        total = np.concatenate(sums).reshape(-1, width).sum(0, np.float64)
+        return total.astype(sums[0].dtype)
+
+
 def shared_gradients(x, grad, cnp.ndarray shared, out, loop, tuple parameters):
     """The gradients for x, and for an array that broadcasts to it.
 
@@ -147,6 +176,9 @@ def shared_gradients(x, grad, cnp.ndarray shared, out, loop, tuple parameters):
     if out is not None:
         full, upstream = copy_if_overlap(full, for_x, True), copy_if_overlap(upstream, for_x, True)
         shared = copy_if_overlap(shared, for_x, False)
+    if are_narrow(full, upstream, shared, for_x):
+        for_shared[...] = by_wider_rows(full, upstream, shared, for_x, loop, parameters)
+        return returned(for_x, out), for_shared
 
     cdef unsigned long long axes = 0  # Those along which entries share a value.
     cdef int ndim = full.ndim, extra = ndim - shared.ndim, axis

@@ -1,7 +1,7 @@
 """The softmax family on a Dask array whose rows are too long, or in too many pieces, to join.
 
 No task sees a whole row. Reductions find one or two numbers for each row, and then each chunk is
-finished alone. The steps between are in float64, so that the result is rounded once.
+finished alone. Sums over chunks are in float64.
 """
 
 from collections.abc import Callable
@@ -12,6 +12,7 @@ import dask.array as da
 import numpy as np
 
 from cyact._calls.row_call import as_bools
+from cyact._ops.activations import exponential
 from cyact._ops.softmax import logsumexp
 
 from ._call import Call
@@ -93,27 +94,41 @@ def _forward(
     x = rows.only(x, -np.inf)
     top = rows.reduce(partial(np.max, initial=-np.inf), x)
     # With the largest term at 0, this keeps its relative accuracy however small it is.
-    log_total = rows.reduce(logsumexp, each(partial(_shifted, temperature), x, top))
-    # Shifting again spares the cluster from holding a float64 copy of x in the meantime.
-    return rows.only(each(partial(finish, temperature), x, top, log_total), left_out)
+    parts = each(
+        partial(_log_total, temperature, rows.axes),
+        x,
+        top,
+        adjust_chunks=dict.fromkeys(rows.axes, 1),
+    )
+    log_total = rows.reduce(logsumexp, parts)
+    # Shifting again spares the cluster from holding a copy of x in the meantime.
+    dtype = _shifted(temperature, x._meta, x._meta).dtype
+    return rows.only(each(partial(finish, temperature), x, top, log_total, dtype=dtype), left_out)
 
 
 def _shifted(temperature: float, x: Any, top: Any) -> Any:
+    if temperature == 1:  # The kernels round this difference too.
+        return np.subtract(x, top, dtype=np.promote_types(x.dtype, np.float32))
     z = x.astype(np.float64)
     if temperature > 1:  # The difference may overflow where the quotient does not.
         z, top, temperature = np.divide(z, 2, out=z), top / np.float64(2), temperature / 2
     z -= top
-    return z if temperature == 1 else np.divide(z, temperature, out=z)
+    return np.divide(z, temperature, out=z)
+
+
+def _log_total(temperature: float, axes: tuple[int, ...], x: Any, top: Any) -> Any:
+    return logsumexp(_shifted(temperature, x, top), axes, keepdims=True).astype(np.float64)
 
 
 def _probabilities(temperature: float, x: Any, top: Any, log_total: Any) -> Any:
     z = _shifted(temperature, x, top)
     # z − log_total would be rounded, and exp would magnify that.
-    return np.multiply(np.exp(z, out=z), np.exp(-log_total), out=z)
+    return np.multiply(exponential(z, out=z), np.exp(-log_total).astype(z.dtype), out=z)
 
 
 def _log_probabilities(temperature: float, x: Any, top: Any, log_total: Any) -> Any:
-    return _shifted(temperature, x, top) - log_total
+    z = _shifted(temperature, x, top)
+    return np.subtract(z, log_total.astype(z.dtype), out=z)
 
 
 def _mul_no_nan(factor: Any, other: Any) -> Any:

@@ -9,9 +9,9 @@ row is first added up plainly, and again only if it turns out to need either.
 from cyact._kernels.interface cimport (
     DESCRIBE, FINALIZE, FIRST_FIELD, FIRST_OUTPUT, SWEEP, Description, RowKernel, Tile,
 )
-from cyact._kernels.row_kernel cimport describe, run_passes
+from cyact._kernels.row_kernel cimport run_passes
 from cyact._kernels.row_pass cimport Hook, Pass, new_pass, no_pass
-from cyact._kernels.row_shortcut cimport after_care, repeat_flagged
+from cyact._kernels.row_shortcut cimport after_care, describe_care, repeat_flagged
 from cyact._kernels.temperature cimport (
     describe_temperature, is_tempered, over_temperature, set_temperatures,
 )
@@ -96,7 +96,7 @@ cdef inline Pass careful_pass(real* like) noexcept nogil:
     careful.sums = 1 << OTHER_YS | 1 << OTHER_PRODUCTS
     careful.finalize = <void*>find_mean[real]
     careful.sets = 1 << SHIFT | 1 << MEAN | 1 << NEEDS_CARE
-    careful.adds_seldom = careful.in_batches = True
+    careful.adds_seldom = True
     return careful
 
 
@@ -113,10 +113,7 @@ cdef inline void run(void* second_step, real* state, const Tile* tile, int stage
     plain.after_finalize = <Hook>repeat[real]
     cdef Pass second = new_pass(second_step, inputs, 1 << RESULT)
     plain.adds_seldom = plain.in_batches = second.may_stream = True
-    if stage == DESCRIBE:  # Pieces of rows take the careful pass.
-        describe(careful_pass(state), second, no_pass(), <Description*>state)
-    else:
-        run_passes(plain, second, no_pass(), state, tile, stage, tile.parameters)
+    run_passes(plain, second, no_pass(), state, tile, stage, tile.parameters)
 
 
 cdef void tempered(real* state, const Tile* tile, int stage) noexcept nogil:
@@ -137,6 +134,7 @@ cdef void softmax_backward(real* state, const Tile* tile, int stage) noexcept no
         untempered(state, tile, stage)
     if stage == DESCRIBE:
         describe_temperature(<Description*>state, tile)
+        describe_care(careful_pass(state), NEEDS_CARE, <Description*>state)
         (<Description*>state).is_light = True
 
 
