@@ -40,7 +40,8 @@ cdef extern from "numpy/arrayobject.h":
 cnp.import_array()
 
 cdef enum:
-    WIDE_ROW = 1024  # Entries.
+    NARROW_ROW = 64  # Entries. Shorter rows cost more to start than to sum across.
+    WIDE_ROW = 1024
 
 cdef RowKernel[2] prelu_kernels = [
     <RowKernel>find_loop("prelu_backward", SINGLE), <RowKernel>find_loop("prelu_backward", DOUBLE)
@@ -136,13 +137,13 @@ cdef bint are_narrow(
 ) noexcept:
     # Whether they are many contiguous short rows, with a shared value for each entry.
     return (size_of(x) >= 32 * WIDE_ROW and shared.ndim == 1 and same_shape(x, grad)
-            and 1 < shared.shape[0] < WIDE_ROW // 4 and cnp.PyArray_IS_C_CONTIGUOUS(x)
+            and 1 < shared.shape[0] < NARROW_ROW and cnp.PyArray_IS_C_CONTIGUOUS(x)
             and cnp.PyArray_IS_C_CONTIGUOUS(grad) and cnp.PyArray_IS_C_CONTIGUOUS(for_x))
 
 
 cdef by_wider_rows(x, grad, cnp.ndarray shared, for_x, loop, tuple parameters):
     # Takes several rows as one, and then those that are left. Returns the shared gradient.
-    cdef Py_ssize_t width = shared.shape[0], joined = max(WIDE_ROW // (16 * width), 1) * 16
+    cdef Py_ssize_t width = shared.shape[0], joined = WIDE_ROW // (16 * width) * 16
     cdef Py_ssize_t end = x.size // (joined * width) * (joined * width)
     x, grad, for_x = x.ravel(), grad.ravel(), np.asarray(for_x).ravel()
     sums = []
@@ -186,7 +187,8 @@ def shared_gradients(x, grad, cnp.ndarray shared, out, loop, tuple parameters):
         axes |= <unsigned long long>(axis < extra or shared.shape[axis - extra] == 1) << axis
     # Rows with a value for each entry are read in order, and summed across, unless they are short.
     cdef bint across = (ndim and axes == (1ULL << (ndim - 1)) - 1 and size_of(full)
-                        and full.shape[ndim - 1] >= 64 and cnp.PyArray_IS_C_CONTIGUOUS(full))
+                        and full.shape[ndim - 1] >= NARROW_ROW
+                        and cnp.PyArray_IS_C_CONTIGUOUS(full))
     attach(&job.operands[0], full, ndim, precision, False)
     attach(&job.operands[1], upstream, ndim, precision, False)
     attach(&job.operands[2 if across or loop is not None else <int>ROW_INPUTS], shared, ndim,
