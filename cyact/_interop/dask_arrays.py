@@ -67,8 +67,8 @@ def _rows(call: Call) -> Any:
         return dask_split_axis.handle(call, *dtypes)
     if math.isnan(row):
         raise ValueError(
-            f"{call.name} needs whole rows, but the chunks of {call.lead} have unknown lengths along "
-            "axis. Call its .compute_chunk_sizes()"
+            f"{call.name} needs whole rows, but the chunks of {call.lead} have unknown lengths "
+            "along axis. Call its .compute_chunk_sizes()"
         )
     joined = dict.fromkeys(axes, -1)
     if math.isnan(chunk):
