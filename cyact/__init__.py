@@ -1,4 +1,4 @@
-"""Activations, their derivatives, softmax, and losses with their gradients, for NumPy arrays."""
+"""Activations, norms, dropout, softmax and losses, with their gradients, for NumPy arrays."""
 
 from collections.abc import Callable
 from importlib import import_module
