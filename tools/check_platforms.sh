@@ -97,11 +97,11 @@ check_clang() {
 check_sanitizers() {
     local flags="-fsanitize=address,undefined -fno-sanitize-recover=all"
     # Python's own flags include -fwrapv, which would hide signed overflow.
-    CFLAGS="$flags -fno-wrapv" LDFLAGS=$flags install_for_tests
+    CFLAGS="$flags -fno-wrapv -fno-inline" LDFLAGS=$flags install_for_tests
     # Python's allocator would hide small overruns, and it frees little at exit.
     export PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1
     LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
-        "$bin/pytest" -q --capture=sys --ignore=tests/project
+        "$bin/pytest" -q --capture=sys --ignore=tests/{project,kernels/test_inlining.py}
 }
 
 # Puts another platform's Python in $here/python, and its packages in $here/site.

@@ -1,9 +1,12 @@
 /* The primitives of primitives.pxd.in, on the vector types of GCC and clang. What needs no
    instruction of its own is here, and the rest is in a header for each instruction set. */
 
-/* A loop must be one piece of code, with its formula's constants in registers. */
+/* A loop must be one piece of code, with its formula's constants in registers. With a sanitizer's
+   checks in each of its copies, that would take an hour to compile. */
+#ifndef __SANITIZE_ADDRESS__
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline, unused))
+#endif
 
 #if defined(__AVX512F__)
 #define CYACT_VECTOR_BYTES 64

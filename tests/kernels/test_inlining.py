@@ -1,6 +1,5 @@
 """Each kernel is one piece of code. A call to a formula or a step would spill every vector."""
 
-import os
 import platform
 import re
 import shutil
@@ -30,7 +29,6 @@ def test_no_kernel_calls_the_math_or_a_pointer(module):
 
 
 @pytest.mark.parametrize("module", MODULES, ids=lambda path: path.name.partition(".")[0])
-@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="sanitizers pad every frame")
 def test_a_row_kernel_keeps_its_fields_in_registers(module):
     # If a loop over them is not unrolled, they take 5 KB of the stack and thrice the time.
     frames = re.findall(r"sub +\$0x(\w+),%rsp", run("objdump", "-d", module))
