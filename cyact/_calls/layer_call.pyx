@@ -163,14 +163,15 @@ def shared_gradients(x, grad, cnp.ndarray shared, out, loop, tuple parameters):
     """
     cdef cnp.ndarray full = as_array(x, "x"), upstream = as_array(grad, "grad")
     require_broadcast(upstream, "grad", full)
-    require_broadcast(shared, "alpha", full)
+    if loop is None:
+        require_broadcast(shared, "alpha", full)
     cdef cnp.dtype dtype = promoted_dtype((x, grad), [full, upstream])
     cdef Precision precision = precision_of(dtype)
     cdef RowJob job
     cdef RowKernel* kernels = &prelu_kernels[0] if loop is None else &biased_kernels[0]
     start_rows(&job, kernels[<int>precision], precision)
     if loop is not None:
-        job.table = <double*>prepared_loop(loop, precision, parameters, job.parameters)
+        job.table = <void*>prepared_loop(loop, precision, parameters, job.parameters)
     cdef cnp.ndarray for_x = result_array(out, full, dtype)
     cdef cnp.ndarray for_shared = result_array(None, shared, working_dtype(precision))
     shared = converted_once(shared, full, dtype, False)

@@ -23,7 +23,7 @@ from cyact._engine.row_operation cimport (
     Role, Rows, Slot, attach_slot, fits, shape_for,
 )
 from cyact._engine.rows cimport run_rows, start_rows
-from cyact._engine.validator cimport REAL, check_parameter, reduced_shape
+from cyact._engine.validator cimport POSITIVE, REAL, check_parameter, reduced_shape
 from cyact._kernels.interface cimport FIRST_OUTPUT, ElementLoop, RowKernel
 from cyact._runtime.cyact_pool cimport thread_limit
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
@@ -118,13 +118,18 @@ cdef int refuse_shape(cnp.ndarray array, str name, Role role, Rows rows) except 
     ))
 
 
-cdef double check_parameters(cnp.ndarray values, bytes name, const Slot* slot) except? -1:
+cdef double check_parameters(
+    cnp.ndarray values, bytes name, const Slot* slot, Precision precision
+) except? -1:
     # Checks them all. Returns what stands for them in a kernel: 0 if one is extreme, and else 1.
     if not isnan(total_within(values, 1e-20, 1e20)):
         return 1
     with np.errstate(invalid="ignore"):
         for value in (values.min(), values.max()):
             check_parameter(name, slot.domain, value, 0, DOUBLE)
+    positive = values[values > 0]  # Unlike a number, an array is rounded to the precision.
+    for value in (positive.min(), positive.max()) if positive.size else ():
+        check_parameter(name, POSITIVE, value, 0, precision)
     return 0
 
 
@@ -247,7 +252,9 @@ cdef class Rowwise:
         if slot.role == BROADCAST and not slot.promotes and view.format == BOOL:
             raise TypeError(f"{self.names[k]} is added, so it cannot be bools. Use where=")
         if slot.role == PER_ROW:
-            job.parameters[slot.parameter] = check_parameters(array, self.encoded_names[k], slot)
+            job.parameters[slot.parameter] = check_parameters(
+                array, self.encoded_names[k], slot, job.precision
+            )
         elif not slot.promotes and slot.role != MASKING:
             return converted_once(array, x, dtype, slot.role == BROADCAST)
         return array

@@ -1,11 +1,13 @@
 """The softmax family."""
 
 from collections.abc import Callable
+from numbers import Real
 
 import numpy as np
 
 from cyact._calls.arguments import common_dtype, new_result
 from cyact._calls.row_call import Rowwise, as_bools
+from cyact._ops.activations import linear
 from cyact._ops.common import Array, Axis, ForeignArray, checked_array, public, unwrapped
 from cyact._ops.fusing import working
 from cyact._spec import OPERATIONS
@@ -18,8 +20,8 @@ _logsumexp = Rowwise(OPERATIONS["logsumexp"]).run
 _softmax_backward = Rowwise(OPERATIONS["softmax_backward"]).run
 _log_softmax_backward = Rowwise(OPERATIONS["log_softmax_backward"]).run
 
-# Below this temperature, x / temperature might overflow or swamp a bias.
-COLD = 2.0**-10
+# Beyond these temperatures, x / temperature might overflow, swamp a bias or lose its digits.
+COLD, HOT = 2.0**-10, 1e20
 
 
 @public
@@ -42,7 +44,7 @@ def softmax(
     array([0.5, 0.5, 0. ])
     """
     try:
-        if bias is not None and _is_cold(temperature):
+        if bias is not None and _has_extremes(temperature):
             return _biased_last(_softmax, axis, out, x, where, bias, temperature)
         return _softmax(axis, out, False, x, where, bias, temperature)
     except ForeignArray:
@@ -66,7 +68,7 @@ def log_softmax(
     array([-1.92874985e-22, -5.00000000e+01])
     """
     try:
-        if bias is not None and _is_cold(temperature):
+        if bias is not None and _has_extremes(temperature):
             return _biased_last(_log_softmax, axis, out, x, where, bias, temperature)
         return _log_softmax(axis, out, False, x, where, bias, temperature)
     except ForeignArray:
@@ -138,22 +140,31 @@ def log_softmax_backward(
     return unwrapped(log_softmax_backward, locals())
 
 
-def _is_cold(temperature: float | Array) -> bool:
+def _extremes(temperature: float | Array) -> np.ndarray:
+    given = float(temperature) if isinstance(temperature, Real) else temperature
+    values = checked_array(given, "temperature").astype(np.float64)
+    return (values < COLD) | (values > HOT)
+
+
+def _has_extremes(temperature: float | Array) -> bool:
     if type(temperature) is float:
-        return temperature < COLD
-    return bool((checked_array(temperature, "temperature") < COLD).any())
+        return not COLD <= temperature <= HOT
+    return bool(_extremes(temperature).any())
 
 
 def _biased_last(
     run: Callable[..., Array], axis: Axis, out: Array | None, x: Array, *others: Array
 ) -> Array:
-    """Takes the temperature first, on the entries that the bias leaves, and the bias after it."""
+    """Rows with an extreme temperature take it first, on what the bias leaves; then the bias."""
     where, bias, temperature = others
     array, dtype = checked_array(x, "x"), common_dtype(x=x)
-    result, z = new_result(out, array, dtype), new_result(None, array, working(dtype))
-    run(axis, z, False, array, where, bias, temperature)  # For its errors.
-    left = (checked_array(bias, "bias") != -np.inf) | ~(array < np.inf)  # NaN still spreads.
+    result = new_result(out, array, dtype)
+    usual, z = (new_result(None, array, working(dtype)) for _ in range(2))
+    run(axis, usual, False, array, where, bias, temperature)
+    with np.errstate(invalid="ignore"):  # NaN still spreads.
+        left = (checked_array(bias, "bias") != -np.inf) | ~(array < np.inf)
     left = left if where is None else left & as_bools(where)
     _log_softmax(axis, z, False, array, left, None, temperature)
-    run(axis, result, False, z, where, bias, 1.0)
+    np.copyto(usual, run(axis, z, False, z, where, bias, 1.0), where=_extremes(temperature))
+    linear(usual, out=result)
     return result if out is not None or result.ndim else result[()]

@@ -1,5 +1,7 @@
 """The softmax family with a bias, a temperature for each row, and masks that have long runs."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from catalogue import arguments
@@ -166,3 +168,20 @@ def test_a_bias_hides_no_nan(temperature, bad):
     assert np.isnan(
         check("softmax", [bad, 1, 2], bias=[-np.inf, 0, 0], temperature=temperature)
     ).all()
+
+
+@forward
+def test_a_greedy_row_leaves_the_others_alone(rng, name, dtype):
+    x, bias = normal(rng, (2, 40), dtype), normal(rng, 40)
+    x[0, 0], bias[0] = 6e4, -1e30
+    results = [getattr(cyact, name)(x, temperature=[[0.7], [other]], bias=bias) for other in (0, 1)]
+    assert_same_bits(results[0][0], results[1][0])
+
+
+def test_huge_and_odd_temperatures():
+    x = np.float32([[1e38, 0]])
+    check("softmax", x, temperature=1e39, bias=[0, 0])
+    assert_close(cyact.softmax([0, 1], temperature=Fraction(1, 2), bias=[2, 0]), np.full(2, 0.5))
+    for beyond in (1e39, 1e-50):
+        with pytest.raises(ValueError, match=r"temperature must be.*in float32"):
+            cyact.softmax(x, temperature=[[beyond]])
