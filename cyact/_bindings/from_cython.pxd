@@ -20,7 +20,7 @@ cdef struct Matrices:  # C-contiguous, and in the working precision. Most may be
     void* row_results
     const void* shared[2]  # Inputs with a value for each column...
     void* sums[2]  # ...and such outputs.
-    const double* table
+    const void* table
     Py_ssize_t rows
     Py_ssize_t columns
 

@@ -35,9 +35,11 @@ cdef Biased[<int>MAX_ACTIVATIONS + 1] activations  # After the last, the name is
 
 cdef int list_activations() except -1:
     cdef int position, backward, k
-    for position, name in enumerate([*ROWS, *ALIASES][:MAX_ACTIVATIONS]):
+    for position, name in enumerate([*ROWS, *ALIASES]):
+        if position >= MAX_ACTIVATIONS or <size_t>len(name) >= sizeof(activations[0].name):
+            raise ImportError(f"the table of activations has no room for {name}")
         row = ROWS[ALIASES.get(name, name)]
-        strcpy(activations[position].name, name.encode()[:31])
+        strcpy(activations[position].name, name.encode())
         for backward, suffix in enumerate(("", "_backward")):
             for k in range(2):
                 activations[position].loops[backward][k] = <ElementLoop>find_loop(
@@ -204,7 +206,7 @@ cdef double checked_rows(
     cdef RowJob job
     cdef Py_ssize_t[2] shape = [rows, arrays.columns]
     start_rows(&job, kernel, precision)
-    job.table = <double*>arrays.table
+    job.table = arrays.table
     for k in range(<int>MAX_ROW_PARAMETERS):
         job.parameters[k] = parameters[k]
     if not arrays.columns:  # They may come without memory, and NULL would mean that there are none.
@@ -244,7 +246,7 @@ cdef int checked_biased(
             raise ValueError(f"activation must be one of cyact.names(); got {activation!r}")
     cdef ElementLoop loop = known.loops[backward][<int>precision]
     if backward:
-        arrays.table = <double*>loop
+        arrays.table = <void*>loop
         return <int>checked_rows(biased_backward[<int>precision], precision, arrays,
                                  known.defaults[1], False)
     if arrays.rows <= 0 or arrays.columns <= 0:

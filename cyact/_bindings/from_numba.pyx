@@ -60,7 +60,7 @@ cdef enum:
     PAGE = 4096
     WORTH_HUGE_PAGES = 1 << 22
 
-cdef double COLD = softmax.COLD
+cdef double COLD = softmax.COLD, HOT = softmax.HOT
 cdef bint wants_huge_pages = os.environ.get("NUMPY_MADVISE_HUGEPAGE") != "0"
 
 
@@ -208,10 +208,11 @@ cdef inline bint needs_python(
     const Slot* slot, const ArrayView* array, const Call* call
 ) noexcept nogil:
     # It checks masks of integers and arrays of parameters, narrows a bias without overflow, and
-    # takes a bias after a tiny temperature.
+    # takes a bias after an extreme temperature.
     if slot.role == BROADCAST and not slot.promotes:
         return (array.format == FLOAT64 and call.precision == SINGLE
-                or (<Function>call.function).has_temperature and call.parameters[0] < COLD)
+                or (<Function>call.function).has_temperature
+                and not COLD <= call.parameters[0] <= HOT)
     return slot.role == PER_ROW or slot.role == MASKING and array.format != BOOL
 
 

@@ -6,10 +6,10 @@ from libc.string cimport memcpy
 
 from cyact._engine.blocks cimport Kernel, apply
 from cyact._engine.contiguous cimport run_contiguous
-from cyact._engine.iterator cimport IterSpace, Operand, is_flat, stage_line
+from cyact._engine.iterator cimport IterSpace, Operand, is_flat, keeps_subnormals, stage_line
 from cyact._kernels.interface cimport MAX_ARRAYS, ElementLoop
 from cyact._runtime.float_mode cimport enter_mode, leave_mode
-from cyact._runtime.isa cimport item_bytes
+from cyact._runtime.isa cimport DOUBLE, item_bytes
 from cyact._runtime.memory cimport free_scratch, new_scratch
 
 cdef enum:
@@ -32,6 +32,8 @@ cdef inline Cycle find_cycle(
     cdef int k
     if space.ndim > 2 or cycle.period > MAX_PERIOD or space.size < 2 * (STRETCH + cycle.period):
         return cycle
+    if kernel.precision <= DOUBLE and keeps_subnormals(operands, kernel.arrays):
+        return cycle  # The contiguous route would flush them.
     for k in range(kernel.arrays):
         if not operands[k].data or is_flat(space, operands, k):
             continue

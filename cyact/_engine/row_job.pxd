@@ -42,7 +42,7 @@ cdef struct RowJob:
     # A bit for each output that has one value for each entry of a row. The kernel adds to it.
     unsigned summed_across
     double parameters[<int>MAX_ROW_PARAMETERS]
-    const double* table
+    const void* table
     # The engine fills in the rest.
     unsigned present  # A bit for each operand up to MASK that has an array.
     unsigned large  # A bit for each view whose array is not broadcast along the first axis.

@@ -63,7 +63,7 @@ cdef void write_gradients(
 cdef void weigh_by_class(
     real* state, const Tile* tile, Py_ssize_t start, Py_ssize_t end
 ) noexcept nogil:
-    weigh_rows(state, tile, start, end, tile.table)
+    weigh_rows(state, tile, start, end, <const double*>tile.table)
 
 
 cdef inline void exponentiate(

@@ -115,7 +115,7 @@ cdef struct Tile:
     const int64_t* indices  # One for each row, or NULL. Another thread may change them.
     const double* parameters
     void* kernel  # The RowKernel that it is given to.
-    const double* table  # Any parameter that is an array.
+    const void* table  # Any parameter that is no number, such as an array or a loop.
 
 
 cdef enum:  # The stages that a call of a row kernel does, in this order.

@@ -146,3 +146,9 @@ def test_a_packed_backward_allocates_only_its_result():
 def test_the_gate_is_the_first_or_the_second(gate):
     with pytest.raises(ValueError, match="gate must be 'first' or 'second'"):
         cyact.glu(np.ones(4), gate=gate)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16"], indirect=True)
+def test_a_bfloat16_bias_keeps_its_subnormals_at_any_size(dtype):
+    for rows in (10, 9000):
+        assert cyact.biased(np.zeros((rows, 4), np.float32), np.full(4, 1e-39, dtype)).all()
