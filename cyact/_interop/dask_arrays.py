@@ -17,6 +17,7 @@ from ._call import Call, Handlers, Shape, is_python_number, library_of
 from .dask_chunks import each, empty_chunk, is_masked, rounded, squeezed
 
 _MAX_PIECES = 32  # Joining rows from n pieces makes about n new tasks for each chunk.
+_MAX_JOINED_BYTES = 32 << 20  # Up to here chunks are just put side by side, which takes few tasks.
 
 
 def _lazy_inputs(call: Call) -> dict[str, Any]:
@@ -71,9 +72,8 @@ def _rows(call: Call) -> Any:
             "along axis. Call its .compute_chunk_sizes()"
         )
     joined = dict.fromkeys(axes, -1)
-    if math.isnan(chunk):
-        joined_lead = lead.rechunk(joined)
-    else:
+    joined_lead = lead.rechunk(joined)
+    if math.prod(map(max, joined_lead.chunks)) * lead.dtype.itemsize > _MAX_JOINED_BYTES:
         layout = tuple(joined.get(axis, "auto") for axis in range(lead.ndim))
         joined_lead = lead.rechunk(layout, block_size_limit=max(chunk, 1) * lead.dtype.itemsize)
     result = _on_whole_rows(call.changed(**{call.lead: joined_lead}), dtypes)
