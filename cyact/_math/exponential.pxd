@@ -10,6 +10,8 @@
 #
 # An argument called `excess` is how much too large rounding has made x.
 
+from libc.math cimport INFINITY
+
 from cyact._math.arithmetic cimport (
     add_multiple, affine, at_least, by_precision, clamp, equals, floored_square, horner, plus,
     times,
@@ -19,8 +21,8 @@ from cyact._math.polynomials cimport (
 )
 from cyact._math.tables cimport DECAYS32, DECAYS64, EIGHTHS, POWERS32, POWERS64
 from cyact._simd.primitives cimport (
-    HAS_FMA, TABLE_BYTES, add_bits, constant, ldexp, lookup, mul_add, real, real32, select,
-    shift_left,
+    HAS_FMA, TABLE_BYTES, add_bits, and_bits, constant, ldexp, lookup, mul_add, real, real32,
+    select, shift_left,
 )
 
 
@@ -225,13 +227,20 @@ cdef inline real mul_exp(real factor, real x, real excess) noexcept nogil:
     return most * factor * power_of_two(third) * power_of_two(third)
 
 
+cdef inline real half_power(real biased, bint rounds_up) noexcept nogil:
+    # 2^(n / 2), for a whole exponent. Shifting one place short halves n and the exponent's bias, so
+    # that is added once more.
+    cdef real twice_biased = plus(biased, by_precision(biased, 127, 1023) + (1 if rounds_up else 0))
+    cdef real halved = shift_left(twice_biased, 22 if real is real32 else 51)
+    return and_bits(halved, constant(biased, INFINITY))
+
+
 cdef inline real exp(real x) noexcept nogil:
     # Within 2 ULP. 2^n may overflow or vanish where e^x does not, so it is applied in two halves.
     cdef double bias = magic_bias(x, 0)
     cdef real inside = clamp(x, by_precision(x, -105, -746), by_precision(x, 89, 710))
-    cdef real half = exponent_of(times(inside, 0.5), bias)
-    cdef real result = times_exp(power_of_two(half), reduced(inside, bias))
-    return result * power_of_two(exponent_of(inside, bias) - half)
+    cdef real index = biased_log2(inside, bias)
+    return times_exp(half_power(index, False), reduced(inside, bias)) * half_power(index, True)
 
 
 cdef inline real expm1(real x) noexcept nogil:
