@@ -10,7 +10,7 @@ cdef enum:
 
 # Reads its inputs and writes its outputs, which follow them in `arrays`. An output may be exactly
 # an input. If the first output of a loss or a check is NULL, the loop returns its sum instead. If
-# `streaming`, the outputs are aligned to 16 bytes, and may skip the cache.
+# `streaming`, the outputs may skip the cache. One alone then starts on a line, and two on 16 bytes.
 ctypedef double (*ElementLoop)(
     void** arrays, Py_ssize_t n, const double* parameters, bint streaming
 ) noexcept nogil
@@ -104,7 +104,7 @@ cdef struct Tile:
     bint has_ring  # KEPT has only `lag` rows, which are used in turn.
     bint whole  # It is not a piece of its rows.
     bint looks_ahead  # `upcoming` is set, and worth prefetching.
-    bint streaming  # The outputs are aligned to 16 bytes, and may skip the cache.
+    bint streaming  # The first output's rows fill cache lines, and may skip the cache.
     Py_ssize_t first_row
     Py_ssize_t rows  # Where the rows end.
     Py_ssize_t first_entry  # Where the views start, in the whole row.

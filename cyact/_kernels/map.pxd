@@ -16,7 +16,7 @@ from cyact._simd.memory cimport (
 )
 from cyact._simd.primitives cimport (
     HAS_FMA, lane_numbers, load, load_float16, pinned, real, real32, real64, store, store_float16,
-    stream, widened_sum, zero_unless,
+    stream, stream_blocks, widened_sum, zero_unless,
 )
 
 ctypedef void (*Formula32)(const real32* inputs, real32* outputs, const double* p) noexcept nogil
@@ -90,10 +90,13 @@ cdef inline real64 sum_of_four(const real* outputs) noexcept nogil:
 
 
 cdef inline void store_turn(
-    char* target, const real* outputs, int vectors, bint streaming
+    Map map, char* target, const real* outputs, int vectors, bint streaming
 ) noexcept nogil:
     cdef int k
-    if streaming:
+    if streaming and map.outputs == 2:
+        for k in range(vectors):
+            stream_blocks(target + k * sizeof(real), outputs[2 * k])
+    elif streaming:
         for k in range(vectors):
             stream(target + k * sizeof(real), outputs[2 * k])
     else:
@@ -144,9 +147,9 @@ cdef inline double map_vectors(
         if summed:
             total += sum_of_four(&a[0]) + sum_of_four(&a[8]) if turn == 8 else sum_of_four(&a[0])
         else:
-            store_turn(arrays[map.inputs] + at, &a[0], turn, streaming)
+            store_turn(map, arrays[map.inputs] + at, &a[0], turn, streaming)
         if map.outputs == 2:
-            store_turn(arrays[map.inputs + 1] + at, &a[1], turn, streaming)
+            store_turn(map, arrays[map.inputs + 1] + at, &a[1], turn, streaming)
         if streaming:
             fetch_inputs(map, arrays, at, turn * width)
         at += turn * width

@@ -19,7 +19,8 @@
 #define CYACT_LOAD_BOOLS(W, source) \
     ((cyact_mask)_mm256_cmpgt_epi##W(CYACT_BOOLS##W(source), _mm256_setzero_si256()))
 #define CYACT_STREAM_BLOCK(target, x, k) _mm_stream_ps((float*)(target) + 4 * k, CYACT_BLOCK(x, k))
-#define CYACT_STREAM(W, target, x) (CYACT_STREAM_BLOCK(target, x, 0), CYACT_STREAM_BLOCK(target, x, 1))
+#define CYACT_STREAM_BLOCKS(W, target, x) \
+    (CYACT_STREAM_BLOCK(target, x, 0), CYACT_STREAM_BLOCK(target, x, 1))
 
 #define CYACT_WIDENED_SUM32(x) (_mm256_cvtps_pd(CYACT_BLOCK(x, 0)) + _mm256_cvtps_pd(CYACT_BLOCK(x, 1)))
 

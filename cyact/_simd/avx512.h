@@ -34,7 +34,7 @@ typedef __mmask16 cyact_mask;
     (put((float*)(target), CYACT_BLOCK(x, 0)), put((float*)((target) + (stride)), CYACT_BLOCK(x, 1)), \
      put((float*)((target) + 2 * (stride)), CYACT_BLOCK(x, 2)), \
      put((float*)((target) + 3 * (stride)), CYACT_BLOCK(x, 3)))
-#define CYACT_STREAM(W, target, x) CYACT_EACH_BLOCK(_mm_stream_ps, target, 16, x)
+#define CYACT_STREAM_BLOCKS(W, target, x) CYACT_EACH_BLOCK(_mm_stream_ps, target, 16, x)
 
 #define CYACT_WIDENED_SUM32(x) (_mm512_cvtps_pd(CYACT_HALF(x, 0)) + _mm512_cvtps_pd(CYACT_HALF(x, 1)))
 

@@ -3,5 +3,4 @@
 
 #define CYACT_ANY_NONZERO(W, x) _mm_movemask_epi8((__m128i)(CYACT_BITS(32, x) != 0))
 #define CYACT_SELECT(W, m, a, b) CYACT_REAL(W, ((m) & (cyact_mask)(a)) | (~(m) & (cyact_mask)(b)))
-#define CYACT_STREAM(W, target, x) _mm_stream_ps((float*)(target), (__m128)(x))
 #define CYACT_WIDENED_SUM32(x) (_mm_cvtps_pd(x) + _mm_cvtps_pd(_mm_movehl_ps(x, x)))

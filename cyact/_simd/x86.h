@@ -13,6 +13,7 @@
 #define CYACT_MINIMUM(W, a, b) CYACT_ALL_LANES(W, min, a, b)
 #define CYACT_INTERLEAVE_LOW(W, a, b) CYACT_OP##W(unpacklo)(a, b)
 #define CYACT_INTERLEAVE_HIGH(W, a, b) CYACT_OP##W(unpackhi)(a, b)
+#define CYACT_STREAM(W, target, x) CYACT_OP##W(stream)((cyact_number##W*)(target), x)
 #define CYACT_PINNED(W, x) ({ cyact_real##W held = (x); __asm__("" : "+v"(held)); held; })
 #define CYACT_FLUSHED(W, x) ((x) - CYACT_PINNED(W, (cyact_real##W){0}))  /* Or it would go. */
 

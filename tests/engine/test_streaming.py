@@ -1,5 +1,7 @@
 """Beyond the caches, results are written another way. They must be what smaller calls give."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from support import assert_same_bits, parts
@@ -53,8 +55,19 @@ def test_a_loss_does_not_depend_on_where_its_gradient_lies(rng, loss, precision)
         assert_same_bits(tuple(call_between_guards(function, arrays, shift)), (value, gradient))
 
 
-@pytest.mark.parametrize("length", [4099, 16384 + 40, 50_001])
-@pytest.mark.parametrize(("name", "inputs"), [("log_softmax", 1), ("softmax_backward", 2)])
+@pytest.mark.parametrize("shift", [0, 4])
+def test_a_bias_that_repeats(rng, shift, precision):
+    x, bias = large(rng, precision), rng.random(10)
+    x = x[: x.size // 10 * 10].reshape(-1, 10)
+    function = partial(cyact.biased, bias=bias, activation="relu")
+    (result,) = call_between_guards(function, [x], shift)
+    assert_same_bits(result, np.maximum(x + bias.astype(precision), 0))
+
+
+@pytest.mark.parametrize("length", [1024, 4099, 16384 + 40, 50_001])
+@pytest.mark.parametrize(
+    ("name", "inputs"), [("log_softmax", 1), ("rms_norm", 1), ("softmax_backward", 2)]
+)
 def test_long_rows(rng, name, inputs, length, precision):
     arrays = [large(rng, precision) for _ in range(inputs)]
     arrays = [array[: array.size // length * length].reshape(-1, length) for array in arrays]
