@@ -19,7 +19,7 @@ cdef enum:
     RING_BYTES = LAG_BYTES + MAX_LANES * MAX_LANES * 8  # A lag's rows, padded to whole strips.
     SUMMED_BYTES = 131072  # What a block that is summed across may take, to stay in the second.
     FEW_ROWS_BYTES = 832  # For each field.
-    DISTANT_BYTES = 10 << 20  # Below this, prefetching only takes time.
+    DISTANT_BYTES = 20 << 20  # In all the arrays. Below this, prefetching only takes time.
     SHORT_ROW = 48  # Entries, at most.
     SHORT_LIGHT_ROW = 24
     BAND = 24  # Interleaved rows no longer than this are taken whole, a strip at a time.
@@ -48,10 +48,8 @@ cdef inline bint are_short(const RowJob* job, Py_ssize_t rows, Py_ssize_t entrie
     )
 
 
-cdef inline bint is_distant(const RowJob* job, int views, Py_ssize_t elements) noexcept nogil:
-    # Whether the arrays of the first so many views are likely to come from memory.
-    cdef int arrays = count_bits(job.large & (1 << views) - 1)
-    return arrays * elements * item_bytes(job.precision) >= DISTANT_BYTES
+cdef inline Py_ssize_t touched_bytes(const RowJob* job, Py_ssize_t elements) noexcept nogil:
+    return count_bits(job.large) * elements * item_bytes(job.precision)
 
 
 cdef inline bint may_lag(
@@ -59,7 +57,7 @@ cdef inline bint may_lag(
 ) noexcept nogil:
     # Whether to take the passes close behind each other: in a pipeline, or in batches of rows.
     # From memory, tiles that prefetch the next are faster.
-    if is_distant(job, FIRST_OUTPUT, rows * entries):
+    if touched_bytes(job, rows * entries) >= DISTANT_BYTES:
         return False
     return job.description.passes > 1 and entries <= (
         MAX_KEPT_BYTES // item_bytes(job.precision) if job.description.effects[1].writes >> KEPT
@@ -175,7 +173,7 @@ cdef inline bint may_stream(const RowJob* job) noexcept nogil:
         if job.operands[k].data == result:
             return False
     return is_worth_streaming(
-        job.rows.size * size * count_bits(job.large),
+        touched_bytes(job, job.rows.size * job.entries.size),
         result + offset(&job.rows, FIRST_OUTPUT, job.rows.size // 2) + size // 2,
     )
 
@@ -198,7 +196,7 @@ cdef inline void plan_rows(RowJob* job, bint alone) noexcept nogil:
     find_ready(job)
     cdef bint unbuffered = plan.ready | job.summed_across == job.present and not job.present >> MASK
     plan.band, plan.lag, plan.has_ring = MAX_VERTICAL_PIECE, 0, False
-    plan.looks_ahead = is_distant(job, KEPT, rows * entries)
+    plan.looks_ahead = touched_bytes(job, rows * entries) >= DISTANT_BYTES
     plan.streaming = unbuffered and may_stream(job)
     if plan.interleaved:
         plan_interleaved(job, unbuffered)

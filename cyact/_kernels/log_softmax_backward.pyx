@@ -45,7 +45,7 @@ cdef inline mask is_dominant(real y) noexcept nogil:
 cdef inline void add_up_plainly(
     real* entry, const real* row, real* term, const double* p
 ) noexcept nogil:
-    term[MAX], term[SUM] = entry[Y], entry[GRAD]
+    term[MAX], term[SUM] = entry[Y], term[SUM] + entry[GRAD]
 
 
 cdef inline void check(real* row, const double* p) noexcept nogil:
@@ -59,10 +59,10 @@ cdef void repeat(real* state, const Tile* tile, Py_ssize_t start, Py_ssize_t end
 
 cdef inline void add_up(real* entry, const real* row, real* term, const double* p) noexcept nogil:
     cdef mask dominant = is_dominant(entry[Y])
-    term[DOMINANTS] = zero_unless(dominant, constant(entry[Y], 1))
-    term[DOMINANT_Y] = zero_unless(dominant, entry[Y])
-    term[DOMINANT_GRAD] = zero_unless(dominant, entry[GRAD])
-    term[OTHER_GRADS] = zero_where(dominant, entry[GRAD])
+    term[DOMINANTS] += zero_unless(dominant, constant(entry[Y], 1))
+    term[DOMINANT_Y] += zero_unless(dominant, entry[Y])
+    term[DOMINANT_GRAD] += zero_unless(dominant, entry[GRAD])
+    term[OTHER_GRADS] += zero_where(dominant, entry[GRAD])
 
 
 cdef inline void finish_dominant(real* row, const double* p) noexcept nogil:
@@ -89,6 +89,7 @@ cdef inline Pass careful_pass(real* like) noexcept nogil:
     careful.picks = 1 << DOMINANTS | 1 << DOMINANT_Y | 1 << DOMINANT_GRAD
     careful.sums, careful.finalize = 1 << OTHER_GRADS, <void*>finish_dominant[real]
     careful.sets = 1 << SUM | 1 << DOMINANT_Y | 1 << DOMINANT_RESULT | 1 << NEEDS_CARE
+    careful.is_light = True
     return careful
 
 
@@ -104,7 +105,7 @@ cdef inline void run(void* second_step, real* state, const Tile* tile, int stage
     plain.finalize, plain.sets = <void*>check[real], 1 << DOMINANT_Y | 1 << NEEDS_CARE
     plain.after_finalize = <Hook>repeat[real]
     cdef Pass second = new_pass(second_step, inputs, 1 << RESULT)
-    second.prefetches = second.may_stream = True
+    plain.is_light = second.prefetches = second.may_stream = True
     run_passes(plain, second, no_pass(), state, tile, stage, tile.parameters)
 
 

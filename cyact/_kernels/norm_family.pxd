@@ -78,8 +78,10 @@ cdef inline real normalised(const real* entry, const real* row, const double* p)
 cdef inline void add_moments(
     real* entry, const real* row, real* term, const double* p
 ) noexcept nogil:
-    term[MEAN] = deviation(entry, row, p)
-    term[VARIANCE] = term[MEAN] * term[MEAN]
+    cdef real d = deviation(entry, row, p)
+    if p[CENTRED]:
+        term[MEAN] += d
+    term[VARIANCE] = mul_add(d, d, term[VARIANCE])
 
 
 cdef inline void find_moments(real* row, const double* p, real most_squares) noexcept nogil:
@@ -121,7 +123,7 @@ cdef inline Pass moments_pass(real* like, bint centred) noexcept nogil:
     result.sums, result.finalize = centred << MEAN | 1 << VARIANCE, <void*>finalize_moments[real]
     result.sets = (1 << SCALE | 1 << SHIFT | 1 << REPEATS | 1 << REPEAT_FLAG | 1 << INVERSE
                    | centred << OFFSET)
-    result.adds_seldom = True
+    result.is_light = True
     # A row in pieces is finalized apart from where it is swept.
     result.before_step = result.before_finalize = <Hook>start_rows[real]
     result.after_finalize, result.variant = <Hook>repeat[real], centred

@@ -11,7 +11,7 @@ from libc.math cimport sqrt
 from cyact._kernels.interface cimport DESCRIBE, FIRST_OUTPUT, MAX_ROW_PARAMETERS, Description, Tile
 from cyact._kernels.norm_family cimport (
     CENTRED, EPS, INVERSE, LENGTH, MEAN, OWN_FIELD, REPEAT_FLAG, SCALE, VARIANCE, X, add_moments,
-    as_parameters, find_moments, moments_pass, normalised, usual_limit,
+    as_parameters, deviation, find_moments, moments_pass, normalised, usual_limit,
 )
 from cyact._kernels.row_kernel cimport run_passes
 from cyact._kernels.row_pass cimport Pass, new_pass, no_pass
@@ -32,9 +32,11 @@ cdef enum:  # Fields.
 
 
 cdef inline void add_up(real* entry, const real* row, real* term, const double* p) noexcept nogil:
+    cdef real h = entry[GRAD] * entry[WEIGHT]
     add_moments(entry, row, term, p)
-    term[MEAN_H] = entry[GRAD] * entry[WEIGHT]
-    term[MEAN_HR] = term[MEAN_H] * term[MEAN]
+    if p[CENTRED]:
+        term[MEAN_H] += h
+    term[MEAN_HR] = mul_add(h, deviation(entry, row, p), term[MEAN_HR])
 
 
 cdef inline void find_means(real* row, const double* p) noexcept nogil:
@@ -70,9 +72,10 @@ cdef inline void run(bint centred, real* state, const Tile* tile, int stage) noe
     cdef Pass second = new_pass(<void*>subtract[real], inputs | sums, 1 << FOR_X | sums)
     first.columns = second.columns = 1 << WEIGHT
     first.horizontal = second.horizontal = second.may_stream = True
+    first.in_batches = sizeof(real) < 64  # Both passes in one loop need AVX-512's registers.
     first.prefetches = second.prefetches = True
     first.prefetched_elsewhere, second.prefetched_elsewhere = ~(1 << X), 1 << X
-    second.variant = centred
+    second.variant, second.is_light = centred, True
     run_passes(first, second, no_pass(), state, tile, stage, as_parameters(tile, &p[0]))
     if stage == DESCRIBE:
         (<Description*>state).repeat_flag, (<Description*>state).absent[WEIGHT] = REPEAT_FLAG, 1

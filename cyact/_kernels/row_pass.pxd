@@ -52,7 +52,9 @@ cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
     unsigned optional  # Of those that it writes, the ones that a call may leave out.
     bint horizontal  # It only ever gets such tiles, as one that sums across rows or is masked does.
     bint masked  # Where the tile's mask is False, terms count for nothing and results are 0.
-    bint adds_seldom  # Its sums are compensated after sixteen vectors, and not after four.
+    # Its step is a few instructions, which need no interleaving. For sums and picks it must add to
+    # `term`, and so can fuse a product in. Sums are compensated after sixteen vectors, not four.
+    bint is_light
     int variant  # The compiler knows it, so a step or a finalize may branch on it for nothing.
 
 

@@ -137,7 +137,7 @@ cdef inline void close_strip(
 ) noexcept nogil:
     # `unfolded` has a vector for each field that is gathered, MAX_LANES apart.
     cdef Py_ssize_t step = lanes(zero_of(state)) if strip.horizontal else 1
-    cdef bint has_total = not p.adds_seldom or strip.tile.entries > 16 * step
+    cdef bint has_total = not p.is_light or strip.tile.entries > 16 * step
     cdef real value, leader
     cdef char* place
     cdef int k
@@ -181,7 +181,7 @@ cdef inline void fetch_ahead(
     if strip.pipelined and p.prefetches and vectors > 1 and views >> FIRST_OUTPUT & 1:
         for line in range(0, lines, 2):  # The CPU fetches them in pairs.
             prefetch(address(like, strip, FIRST_OUTPUT, at) + OUTPUT_AHEAD + 64 * line)
-    if strip.pipelined or not (p.prefetches and strip.tile.looks_ahead):
+    if strip.pipelined or not (p.prefetches and unlikely(strip.tile.looks_ahead)):
         return
     if not strip.horizontal and strip.row * item_size(like) & 63:  # Once for each cache line.
         return
@@ -248,6 +248,14 @@ cdef inline void store_step(
             store_up_to(address(entry[k], strip, k, at), entry[k], count)
 
 
+cdef inline void start_terms(Pass p, real* term, const real* earlier) noexcept nogil:
+    # What a light step adds to. Adding to −0 takes no instruction.
+    cdef int k
+    for k in range(<int>FIELDS if p.is_light else 0):
+        if (p.sums | p.picks) >> k & 1:
+            term[k] = earlier[k] if earlier else constant(zero_of(term), -0.0)
+
+
 cdef inline void one_step(
     Pass p, const Strip* strip, Py_ssize_t at, Py_ssize_t count, real* registers, real* held
 ) noexcept nogil:
@@ -259,6 +267,7 @@ cdef inline void one_step(
     if not p.step:
         return
     fetch_ahead(p, strip, zero_of(registers), at, 1)
+    start_terms(p, &term[0], NULL)
     take_step(p, strip, at, 0, count, registers, entry, &term[0])
     if not held:
         store_step(p, strip, at, count, entry)
@@ -269,15 +278,32 @@ cdef inline void one_step(
             registers[PENDING + k] += term[k]
 
 
+cdef inline bint stores_at_once(Pass p, real* like) noexcept nogil:
+    # Holding four steps' results would spill, unless there are AVX-512's registers.
+    return p.is_light and sizeof(real) < 64
+
+
+cdef inline void step_of_four(
+    Pass p, const Strip* strip, Py_ssize_t at, int number, real* registers, real* entry, real* term,
+    const real* earlier,
+) noexcept nogil:
+    cdef Py_ssize_t count = lanes(zero_of(registers))
+    start_terms(p, term, earlier)
+    take_step(p, strip, at, number, count, registers, entry, term)
+    if stores_at_once(p, registers):
+        store_step(p, strip, at + number * (count if strip.horizontal else 1), count, entry)
+
+
 cdef inline void take_four(
     Pass p, const Strip* strip, Py_ssize_t at, real* registers
 ) noexcept nogil:
-    # Their terms are added in pairs.
+    # Their terms are added in pairs, unless the steps add them. It has no loop over the four, which
+    # GCC would not always unroll.
     cdef Py_ssize_t count = lanes(zero_of(registers)), step = count if strip.horizontal else 1
     cdef real[4][<int>VIEWS + 1] entries
     cdef real[<int>FIELDS] a, b, c, d
     cdef int k
-    if not p.adds_seldom:
+    if not p.is_light:
         add_pending(p, registers)
     elif unlikely(at >= 16 * step and not at & 12 * step):
         add_pending(p, registers)
@@ -285,22 +311,25 @@ cdef inline void take_four(
             if compensated(p) >> k & 1:
                 registers[PENDING + k] = zero_of(registers)
     fetch_ahead(p, strip, zero_of(registers), at, 4)
-    take_step(p, strip, at, 0, count, registers, &entries[0][0], &a[0])
-    take_step(p, strip, at, 1, count, registers, &entries[1][0], &b[0])
-    take_step(p, strip, at, 2, count, registers, &entries[2][0], &c[0])
-    take_step(p, strip, at, 3, count, registers, &entries[3][0], &d[0])
-    store_step(p, strip, at, count, &entries[0][0])
-    store_step(p, strip, at + step, count, &entries[1][0])
-    store_step(p, strip, at + 2 * step, count, &entries[2][0])
-    store_step(p, strip, at + 3 * step, count, &entries[3][0])
+    step_of_four(p, strip, at, 0, registers, &entries[0][0], &a[0], NULL)
+    step_of_four(p, strip, at, 1, registers, &entries[1][0], &b[0], &a[0])
+    step_of_four(p, strip, at, 2, registers, &entries[2][0], &c[0], &b[0])
+    step_of_four(p, strip, at, 3, registers, &entries[3][0], &d[0], &c[0])
+    if not stores_at_once(p, registers):
+        store_step(p, strip, at, count, &entries[0][0])
+        store_step(p, strip, at + step, count, &entries[1][0])
+        store_step(p, strip, at + 2 * step, count, &entries[2][0])
+        store_step(p, strip, at + 3 * step, count, &entries[3][0])
     for k in range(<int>FIELDS):
         if p.maxima >> k & 1:
             registers[PENDING + k] = maximum(
                 registers[PENDING + k], maximum(maximum(a[k], b[k]), maximum(c[k], d[k]))
             )
-        if compensated(p) >> k & 1 and not p.adds_seldom:
+        if (p.sums | p.picks) >> k & 1 and p.is_light:
+            registers[PENDING + k] += d[k]
+        elif compensated(p) >> k & 1:
             registers[PENDING + k] = (a[k] + b[k]) + (c[k] + d[k])
-        elif (compensated(p) | p.picks) >> k & 1:
+        elif p.picks >> k & 1:
             registers[PENDING + k] += (a[k] + b[k]) + (c[k] + d[k])
 
 

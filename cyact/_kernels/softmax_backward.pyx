@@ -15,9 +15,9 @@ from cyact._kernels.row_shortcut cimport after_care, describe_care, repeat_flagg
 from cyact._kernels.temperature cimport (
     describe_temperature, is_tempered, over_temperature, set_temperatures,
 )
-from cyact._math.arithmetic cimport is_above, is_below, mul_no_nan, plus
+from cyact._math.arithmetic cimport equals, is_above, is_below, mul_no_nan, plus
 from cyact._simd.primitives cimport (
-    absolute, constant, mask, real, real32, real64, select, zero_unless, zero_where,
+    absolute, constant, mask, mul_add, real, real32, real64, select, zero_unless, zero_where,
 )
 
 cdef enum:  # Views.
@@ -43,7 +43,7 @@ cdef inline mask is_dominant(real y) noexcept nogil:
 cdef inline void add_up_plainly(
     real* entry, const real* row, real* term, const double* p
 ) noexcept nogil:
-    term[MAX], term[MEAN] = entry[Y], entry[Y] * entry[GRAD]
+    term[MAX], term[MEAN] = entry[Y], mul_add(entry[Y], entry[GRAD], term[MEAN])
 
 
 cdef inline void check(real* row, const double* p) noexcept nogil:
@@ -59,11 +59,14 @@ cdef inline void add_up(
     real* entry, const real* row, real* term, const double* p
 ) noexcept nogil:
     cdef mask dominant = is_dominant(entry[Y])
-    term[SHIFT] = zero_unless(dominant, entry[GRAD])
-    term[DOMINANT_Y] = zero_unless(dominant, entry[Y])
-    term[DOMINANT_PRODUCT] = term[DOMINANT_Y] * term[SHIFT]
-    term[OTHER_YS] = zero_where(dominant, entry[Y])
-    term[OTHER_PRODUCTS] = mul_no_nan(term[OTHER_YS], entry[GRAD])
+    cdef real other = zero_where(dominant, entry[Y])
+    cdef real y = zero_unless(dominant, entry[Y]), grad = zero_unless(dominant, entry[GRAD])
+    term[SHIFT] += grad
+    term[DOMINANT_Y] += y
+    term[DOMINANT_PRODUCT] = mul_add(y, grad, term[DOMINANT_PRODUCT])
+    term[OTHER_YS] += other
+    term[OTHER_PRODUCTS] = mul_add(other, zero_where(equals(other, 0), entry[GRAD]),
+                                   term[OTHER_PRODUCTS])
 
 
 cdef inline void find_mean(real* row, const double* p) noexcept nogil:
@@ -96,7 +99,7 @@ cdef inline Pass careful_pass(real* like) noexcept nogil:
     careful.sums = 1 << OTHER_YS | 1 << OTHER_PRODUCTS
     careful.finalize = <void*>find_mean[real]
     careful.sets = 1 << SHIFT | 1 << MEAN | 1 << NEEDS_CARE
-    careful.adds_seldom = True
+    careful.is_light = True
     return careful
 
 
@@ -112,7 +115,7 @@ cdef inline void run(void* second_step, real* state, const Tile* tile, int stage
     plain.finalize, plain.sets = <void*>check[real], 1 << SHIFT | 1 << NEEDS_CARE
     plain.after_finalize = <Hook>repeat[real]
     cdef Pass second = new_pass(second_step, inputs, 1 << RESULT)
-    plain.adds_seldom = plain.in_batches = second.may_stream = True
+    plain.is_light = plain.in_batches = second.may_stream = True
     run_passes(plain, second, no_pass(), state, tile, stage, tile.parameters)
 
 
