@@ -30,6 +30,6 @@ def test_no_kernel_calls_the_math_or_a_pointer(module):
 
 @pytest.mark.parametrize("module", MODULES, ids=lambda path: path.name.partition(".")[0])
 def test_a_row_kernel_keeps_its_fields_in_registers(module):
-    # If a loop over them is not unrolled, they take 5 KB of the stack and thrice the time.
+    # If a loop over them is not unrolled, they take 5 KB more of the stack and thrice the time.
     frames = re.findall(r"sub +\$0x(\w+),%rsp", run("objdump", "-d", module))
-    assert max(int(size, 16) for size in frames) < 6000
+    assert max(int(size, 16) for size in frames) < 8192

@@ -213,9 +213,9 @@ def test_tracemalloc_counts_a_result_while_it_lives():
     try:
         for _ in range(2):  # A new block, and then a reused one.
             result = cyact.relu(X)
-            assert tracemalloc.get_traced_memory()[0] == pytest.approx(X.nbytes, abs=20_000)
+            assert tracemalloc.get_traced_memory()[0] == pytest.approx(X.nbytes, rel=0.2)
             del result
-            assert tracemalloc.get_traced_memory()[0] < 20_000
+            assert tracemalloc.get_traced_memory()[0] < X.nbytes / 5
     finally:
         tracemalloc.stop()
 
