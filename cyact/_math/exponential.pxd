@@ -227,10 +227,10 @@ cdef inline real mul_exp(real factor, real x, real excess) noexcept nogil:
     return most * factor * power_of_two(third) * power_of_two(third)
 
 
-cdef inline real half_power(real biased, bint rounds_up) noexcept nogil:
-    # 2^(n / 2), for a whole exponent. Shifting one place short halves n and the exponent's bias, so
-    # that is added once more.
-    cdef real twice_biased = plus(biased, by_precision(biased, 127, 1023) + (1 if rounds_up else 0))
+cdef inline real half_power(real biased, double extra) noexcept nogil:
+    # 2^floor((n + extra) / 2). Shifting one place short halves n and the exponent's bias, so that
+    # is added once more.
+    cdef real twice_biased = plus(biased, by_precision(biased, 127, 1023) + extra)
     cdef real halved = shift_left(twice_biased, 22 if real is real32 else 51)
     return and_bits(halved, constant(biased, INFINITY))
 
@@ -240,7 +240,7 @@ cdef inline real exp(real x) noexcept nogil:
     cdef double bias = magic_bias(x, 0)
     cdef real inside = clamp(x, by_precision(x, -105, -746), by_precision(x, 89, 710))
     cdef real index = biased_log2(inside, bias)
-    return times_exp(half_power(index, False), reduced(inside, bias)) * half_power(index, True)
+    return times_exp(half_power(index, 0), reduced(inside, bias)) * half_power(index, 1)
 
 
 cdef inline real expm1(real x) noexcept nogil:
