@@ -31,7 +31,7 @@ def _handlers(library: str) -> Handlers:
 
 def _hides_an_array(value: Any) -> bool:
     """Such as a netCDF variable, which reads a masked array from its file at every request."""
-    is_numpy = isinstance(value, np.ndarray | np.generic)
+    is_numpy = isinstance(value, (np.ndarray, np.generic))
     return not is_numpy and not library_of(value) and hasattr(value, "__array__")
 
 

@@ -1,7 +1,7 @@
 """Masked arrays: a result is masked wherever an input that it comes from is."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -51,8 +51,9 @@ def _with_mask(result: Any, mask: Any) -> Any:
 
 def _union(call: Call, masks: Masks) -> Mask:
     """A new mask with the shape that the inputs broadcast to."""
-    if len(call.inputs) == len(masks) == 1:
-        return masks[call.lead].copy("K")
+    if masks and all(getattr(array, "shape", None) == call.shape for array in call.inputs.values()):
+        first, *others = masks.values()
+        return reduce(np.logical_or, others, first.copy("K"))
     union = np.zeros(call.broadcast_shape(), bool)
     for key, mask in masks.items():
         union |= mask.reshape(call.broadcasting_shape(key))
