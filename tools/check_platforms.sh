@@ -45,7 +45,7 @@ install_for_tests() {
 }
 
 check_package() {
-    source_tree twine auditwheel patchelf scikit-learn
+    source_tree twine "readme_renderer[md]" auditwheel patchelf scikit-learn
     "$bin/pip" wheel --no-deps --no-cache-dir --wheel-dir "$here/dist" "$here"/dist/*.tar.gz
     local wheel=("$here"/dist/*.whl)
     "$bin/python" tools/check_archives.py "$here"/dist/*.tar.gz "${wheel[0]}"

@@ -24,6 +24,8 @@ def test_only_relative_links_change(markdown, expected):
 
 def test_pypi_renders_the_readme_with_no_relative_address():
     renderer = pytest.importorskip("readme_renderer.markdown")
+    if not renderer.variants:  # twine installs it so.
+        pytest.skip("needs readme_renderer[md]")
     html = renderer.render(with_absolute_links(README.read_text("utf-8"), HOME, "c0ffee"))
     addresses = re.findall(r'(?:href|src)="([^"#][^"]*)"', html)
     assert f"{HOME}/raw/c0ffee/docs/images/activations.png" in addresses
