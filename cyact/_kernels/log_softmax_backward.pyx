@@ -7,15 +7,14 @@ if it turns out to have such an entry.
 
 from libc.math cimport INFINITY, NAN
 
+from cyact._kernels.backward_family cimport Forms, run_forms
 from cyact._kernels.interface cimport (
     DESCRIBE, FINALIZE, FIRST_FIELD, FIRST_OUTPUT, SWEEP, Description, RowKernel, Tile,
 )
 from cyact._kernels.row_kernel cimport run_passes
 from cyact._kernels.row_pass cimport Hook, Pass, new_pass, no_pass
-from cyact._kernels.row_shortcut cimport after_care, describe_care, repeat_flagged
-from cyact._kernels.temperature cimport (
-    describe_temperature, is_tempered, over_temperature, set_temperatures,
-)
+from cyact._kernels.row_shortcut cimport repeat_flagged
+from cyact._kernels.temperature cimport over_temperature
 from cyact._math.arithmetic cimport at_most, equals, is_above, is_below
 from cyact._math.exponential cimport exp_of_negative, expm1_reduced
 from cyact._simd.primitives cimport (
@@ -118,18 +117,11 @@ cdef void untempered(real* state, const Tile* tile, int stage) noexcept nogil:
 
 
 cdef void log_softmax_backward(real* state, const Tile* tile, int stage) noexcept nogil:
-    if is_tempered(tile):
-        set_temperatures(state, tile, stage)
-    stage = after_care(<RowKernel>add_up_carefully[real], state, tile, stage)
-    if stage and is_tempered(tile):
-        tempered(state, tile, stage)
-    elif stage:
-        untempered(state, tile, stage)
+    run_forms(Forms(<RowKernel>tempered[real], <RowKernel>untempered[real],
+                    <RowKernel>add_up_carefully[real], careful_pass(state), NEEDS_CARE),
+              state, tile, stage)
     if stage == DESCRIBE:
-        describe_temperature(<Description*>state, tile)
-        describe_care(careful_pass(state), NEEDS_CARE, <Description*>state)
         (<Description*>state).absent[Y] = -INFINITY
-        (<Description*>state).is_light = True
 
 
 LOOPS = {

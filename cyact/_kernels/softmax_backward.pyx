@@ -6,15 +6,12 @@ Looking for it, and letting a y of 0 win against an infinite grad, would double 
 row is first added up plainly, and again only if it turns out to need either.
 """
 
-from cyact._kernels.interface cimport (
-    DESCRIBE, FINALIZE, FIRST_FIELD, FIRST_OUTPUT, SWEEP, Description, RowKernel, Tile,
-)
+from cyact._kernels.backward_family cimport Forms, run_forms
+from cyact._kernels.interface cimport FINALIZE, FIRST_FIELD, FIRST_OUTPUT, SWEEP, RowKernel, Tile
 from cyact._kernels.row_kernel cimport run_passes
 from cyact._kernels.row_pass cimport Hook, Pass, new_pass, no_pass
-from cyact._kernels.row_shortcut cimport after_care, describe_care, repeat_flagged
-from cyact._kernels.temperature cimport (
-    describe_temperature, is_tempered, over_temperature, set_temperatures,
-)
+from cyact._kernels.row_shortcut cimport repeat_flagged
+from cyact._kernels.temperature cimport over_temperature
 from cyact._math.arithmetic cimport equals, is_above, is_below, mul_no_nan, plus
 from cyact._simd.primitives cimport (
     absolute, constant, mask, mul_add, real, real32, real64, select, zero_unless, zero_where,
@@ -128,17 +125,9 @@ cdef void untempered(real* state, const Tile* tile, int stage) noexcept nogil:
 
 
 cdef void softmax_backward(real* state, const Tile* tile, int stage) noexcept nogil:
-    if is_tempered(tile):
-        set_temperatures(state, tile, stage)
-    stage = after_care(<RowKernel>add_up_carefully[real], state, tile, stage)
-    if stage and is_tempered(tile):
-        tempered(state, tile, stage)
-    elif stage:
-        untempered(state, tile, stage)
-    if stage == DESCRIBE:
-        describe_temperature(<Description*>state, tile)
-        describe_care(careful_pass(state), NEEDS_CARE, <Description*>state)
-        (<Description*>state).is_light = True
+    run_forms(Forms(<RowKernel>tempered[real], <RowKernel>untempered[real],
+                    <RowKernel>add_up_carefully[real], careful_pass(state), NEEDS_CARE),
+              state, tile, stage)
 
 
 LOOPS = {
