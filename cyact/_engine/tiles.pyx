@@ -6,7 +6,7 @@ from cyact._engine.iterator cimport (
 from cyact._engine.passes cimport default_column, place_kept, whole_strips
 from cyact._engine.row_job cimport MASK
 from cyact._kernels.interface cimport (
-    FIRST_OUTPUT, KEPT, MAX_ROW_PARAMETERS, SWEEP, RowKernel, View2D,
+    FIRST_OUTPUT, KEPT, MAX_ROW_PARAMETERS, SWEEP, VIEWS, RowKernel, View2D,
 )
 from cyact._runtime.isa cimport DOUBLE, SINGLE, find_loop, item_bytes
 
@@ -142,8 +142,11 @@ cdef void mask(
 ) noexcept nogil:
     cdef double[<int>MAX_ROW_PARAMETERS] absent
     cdef Tile masking = tile[0]
+    cdef int view
+    for view in range(<int>VIEWS):  # The tile's later views may not be set yet.
+        masking.views[view] = target
     masking.views[0], masking.views[1] = tile.views[k], buffered(job, tile, buffers, MASK)
-    masking.views[<int>FIRST_OUTPUT], masking.parameters = target, &absent[0]
+    masking.parameters = &absent[0]
     masking.capacity = 0  # It has no state, so any memory will do for that.
     absent[0] = job.description.absent[k]
     apply_mask[<int>job.precision](buffers, &masking, SWEEP)
