@@ -8,7 +8,7 @@ from cyact._math.arithmetic cimport (
     mul_no_nan, plus, rounded, stretched, times, unless_nan,
 )
 from cyact._simd.primitives cimport (
-    absolute, constant, copysign, mask, not_equal, real, select, zero_unless, zero_where,
+    absolute, constant, copysign, mask, not_equal, pinned, real, select, zero_unless, zero_where,
 )
 
 
@@ -41,7 +41,8 @@ cdef inline real relu_derivative(real x, double at_zero) noexcept nogil:
 
 
 cdef inline real leaky_relu(real x, double alpha) noexcept nogil:
-    return select(is_above(x, 0), x, stretched(x, alpha))
+    # Unpinned, clang may multiply a positive x by 1, which flushes a subnormal in some loops only.
+    return select(is_above(x, 0), x, pinned(stretched(x, alpha)))
 
 
 cdef inline real leaky_relu_derivative(real x, double alpha) noexcept nogil:

@@ -76,6 +76,7 @@ def functions(fma: bool) -> dict[str, Callable[..., ir.Value]]:
         "maximum": partial(_extreme, ">"),
         "minimum": partial(_extreme, "<"),
         "flushed": lambda builder, x: x,
+        "pinned": lambda builder, x: x,
         "less": partial(_compare, "<"),
         "less_equal": partial(_compare, "<="),
         "equal": partial(_compare, "=="),
