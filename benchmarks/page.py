@@ -160,10 +160,11 @@ def losses(results: list[Result]) -> str:
     return text
 
 
-def page(results: list[Result], conditions: str) -> str:
+def page(results: list[Result], conditions: str, isas: Iterable[str]) -> str:
     template = Path(__file__).with_name("page.md.in").read_text("utf-8")
     return template.format(
         conditions=conditions,
+        isas=" and ".join(f"`{isa}`" for isa in sorted(isas)),
         headline=headline(results),
         throughput=throughput(results),
         programs=programs(results),

@@ -61,7 +61,8 @@ def main() -> None:
 
         chart.draw(results, folder / "images" / "performance.png")
         store.write_csv(results, folder / "performance.csv")
-        (folder / "performance.md").write_text(page(results, about), "utf-8")
+        isas = {run["machine"]["isa"] for run in runs}
+        (folder / "performance.md").write_text(page(results, about, isas), "utf-8")
     header = ["Target", "Goal", "Figure", "Met", "Cells"]
     print(about, table(header, verdicts(results)), sep="\n\n")
 
