@@ -57,24 +57,15 @@ def _stand_in(array: Any) -> Any:
     return np.ones([1 if length == 1 else 2 for length in typed.shape], typed.dtype)
 
 
-@cache
-def _declared(name: str) -> tuple[dict[str, Operand], list[str]]:
-    """An operation's own operands, and its parameters that may be arrays."""
-    operation = OPERATIONS[name]
-    per_row = [each.name for each in operation.parameters if each.per_row]
-    return {each.name: each for each in operation.operands}, per_row
-
-
-def _operands(operation: OperationSpec, arguments: dict[str, Any]) -> dict[str, Operand]:
-    operands, per_row = _declared(operation.name)
-    for name in per_row:
-        value = arguments[name]
-        if type(value) is not float and (library_of(value) or shape_of(value)):
-            operands = operands | {name: Operand(name, "broadcast", "parameters")}
+def _operands(operation: OperationSpec, arguments: dict[str, Any]) -> list[Operand]:
+    operands = list(operation.operands)
+    for each in operation.parameters:
+        value = arguments[each.name]
+        if each.per_row and type(value) is not float and (library_of(value) or shape_of(value)):
+            operands.append(Operand(each.name, "broadcast", "parameters"))
     for loss in LOSSES if operation.kind == "output_layer" else ():
         if loss.name == arguments["loss"]:
-            own = loss.target, *loss.options
-            operands = operands | {each.name: each for each in own if isinstance(each, Operand)}
+            operands += [each for each in (loss.target, *loss.options) if isinstance(each, Operand)]
     return operands
 
 
@@ -85,7 +76,7 @@ class Call:
         self.function, self.arguments = function, arguments
         self.name = function.__name__
         self.operation = OPERATIONS[self.name]
-        self.operands = _operands(self.operation, arguments)
+        self.operands = {each.name: each for each in _operands(self.operation, arguments)}
         self.lead = next(iter(self.operands))
         self.inputs = {
             key: arguments[key]
