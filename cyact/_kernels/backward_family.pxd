@@ -8,23 +8,19 @@ from cyact._kernels.temperature cimport describe_temperature, is_tempered, set_t
 from cyact._simd.primitives cimport real
 
 
-cdef struct Forms:
-    RowKernel tempered
-    RowKernel untempered
-    RowKernel careful  # The first pass alone, for rows whose field `flag` is not 0.
-    Pass careful_pass
-    int flag
-
-
-cdef inline void run_forms(Forms forms, real* state, const Tile* tile, int stage) noexcept nogil:
+cdef inline void run_forms(
+    RowKernel tempered, RowKernel untempered, RowKernel careful, Pass careful_pass, int flag,
+    real* state, const Tile* tile, int stage,
+) noexcept nogil:
+    # `careful` makes the first pass alone, for rows whose field `flag` is not 0.
     if is_tempered(tile):
         set_temperatures(state, tile, stage)
-    stage = after_care(forms.careful, state, tile, stage)
+    stage = after_care(careful, state, tile, stage)
     if stage and is_tempered(tile):
-        forms.tempered(state, tile, stage)
+        tempered(state, tile, stage)
     elif stage:
-        forms.untempered(state, tile, stage)
+        untempered(state, tile, stage)
     if stage == DESCRIBE:
         describe_temperature(<Description*>state, tile)
-        describe_care(forms.careful_pass, forms.flag, <Description*>state)
+        describe_care(careful_pass, flag, <Description*>state)
         (<Description*>state).is_light = True

@@ -7,7 +7,7 @@ if it turns out to have such an entry.
 
 from libc.math cimport INFINITY, NAN
 
-from cyact._kernels.backward_family cimport Forms, run_forms
+from cyact._kernels.backward_family cimport run_forms
 from cyact._kernels.interface cimport (
     DESCRIBE, FINALIZE, FIRST_FIELD, FIRST_OUTPUT, SWEEP, Description, RowKernel, Tile,
 )
@@ -117,8 +117,8 @@ cdef void untempered(real* state, const Tile* tile, int stage) noexcept nogil:
 
 
 cdef void log_softmax_backward(real* state, const Tile* tile, int stage) noexcept nogil:
-    run_forms(Forms(<RowKernel>tempered[real], <RowKernel>untempered[real],
-                    <RowKernel>add_up_carefully[real], careful_pass(state), NEEDS_CARE),
+    run_forms(<RowKernel>tempered[real], <RowKernel>untempered[real],
+              <RowKernel>add_up_carefully[real], careful_pass(state), NEEDS_CARE,
               state, tile, stage)
     if stage == DESCRIBE:
         (<Description*>state).absent[Y] = -INFINITY

@@ -6,7 +6,7 @@ Looking for it, and letting a y of 0 win against an infinite grad, would double 
 row is first added up plainly, and again only if it turns out to need either.
 """
 
-from cyact._kernels.backward_family cimport Forms, run_forms
+from cyact._kernels.backward_family cimport run_forms
 from cyact._kernels.interface cimport FINALIZE, FIRST_FIELD, FIRST_OUTPUT, SWEEP, RowKernel, Tile
 from cyact._kernels.row_kernel cimport run_passes
 from cyact._kernels.row_pass cimport Hook, Pass, new_pass, no_pass
@@ -125,8 +125,8 @@ cdef void untempered(real* state, const Tile* tile, int stage) noexcept nogil:
 
 
 cdef void softmax_backward(real* state, const Tile* tile, int stage) noexcept nogil:
-    run_forms(Forms(<RowKernel>tempered[real], <RowKernel>untempered[real],
-                    <RowKernel>add_up_carefully[real], careful_pass(state), NEEDS_CARE),
+    run_forms(<RowKernel>tempered[real], <RowKernel>untempered[real],
+              <RowKernel>add_up_carefully[real], careful_pass(state), NEEDS_CARE,
               state, tile, stage)
 
 
