@@ -123,7 +123,7 @@ cdef void cross_entropy(real* state, const Tile* tile, int stage) noexcept nogil
         run_passes(third_pass(state, 1 << RESULT | 1 << HESSIAN), no_pass(), no_pass(), state, tile,
                    last >> 4 & (SWEEP | FINALIZE), tile.parameters)
     if stage == DESCRIBE:
-        (<Description*>state).pipelines = not has_hessian
+        (<Description*>state).pipelines &= not has_hessian
         (<Description*>state).effects[2].writes |= has_hessian << HESSIAN
         (<Description*>state).effects[1].sums |= 1 << LABEL_SCORE
         (<Description*>state).reads_row_input = True
