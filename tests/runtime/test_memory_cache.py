@@ -169,7 +169,9 @@ def test_the_process_holds_no_more_than_the_cache_reports():
 
 
 @needs_plain_linux
-@pytest.mark.parametrize("call", ["cyact.relu(ones[: 12 * MIB])", "small.resize(12 * MIB)"])
+@pytest.mark.parametrize(
+    "call", ["cyact.relu(ones[: 12 * MIB])", "small.resize(12 * MIB, refcheck=False)"]
+)
 def test_blocks_are_given_up_before_a_memory_error(call):
     code = f"""
         import resource
@@ -180,7 +182,8 @@ def test_blocks_are_given_up_before_a_memory_error(call):
         print(cache_state()["idle"] // MIB)
         result = {call}
         print(cache_state()["idle"] // MIB)
-        for too_much in (lambda: cyact.relu(ones), lambda: small.resize(2**30)):
+        grow = lambda: small.resize(2**30, refcheck=False)
+        for too_much in (lambda: cyact.relu(ones), grow):
             try:
                 too_much()
             except MemoryError:
