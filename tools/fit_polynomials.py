@@ -18,7 +18,7 @@ POLYNOMIALS_HEADER = """\
 # cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
 # Written by tools/fit_polynomials.py. Each error is the fit's share of the final relative error.
 
-from cyact._math.arithmetic cimport affine, horner
+from cyact._math.arithmetic cimport affine, horner, plus
 from cyact._simd.primitives cimport mul_add, real, real32
 """
 TABLES = '''\
@@ -57,19 +57,6 @@ def half_coth_excess(x: mp.mpf) -> mp.mpf:
     return (mp.sqrt(x) * mp.coth(mp.sqrt(x)) - 1) / x
 
 
-def scaled_tail(a: mp.mpf) -> mp.mpf:
-    return mp.ncdf(-a) * mp.exp(a * a / 2)
-
-
-def exponent_over_u(scaled: Function) -> Function:
-    """log(scaled(a)) / u, as a function of x = u − 2, where u = 4a / (a + 4)."""
-    return lambda x: mp.log(scaled(4 * (2 + x) / (2 - x))) / (x + 2)
-
-
-def scaled_slope(a: mp.mpf) -> mp.mpf:
-    return scaled_tail(a) - a * mp.npdf(0)
-
-
 def decay_factor() -> float:
     """The float32 just below 1 whose quotients of the powers 2^(k/32) are nearest to floats."""
     factors = np.arange(0.9375, 0.984375, 2.0**-24)
@@ -78,7 +65,7 @@ def decay_factor() -> float:
 
 
 DECAY_FACTOR = decay_factor()
-SLOPE_ZERO = mp.findroot(scaled_slope, 0.75)
+CUBIC_FACTOR = mp.sqrt(8 / mp.pi) * mp.mpf("0.044715")
 
 POLYNOMIALS = (
     Polynomial(
@@ -132,33 +119,63 @@ POLYNOMIALS = (
         Fit(0, 1, 8), Fit(0, 1, 16),
     ),
     Polynomial(
-        "gelu_poly", "(log((a/2 + 2)·Φ(−a)) + a²/2) / u, for u = 4a / (a + 4) = x + 2",
-        exponent_over_u(lambda a: (a / 2 + 2) * scaled_tail(a)), lambda x: x + 2,
-        Fit(-2, 1.115, 9), Fit(-2, 1.62, 24),
+        "bell_poly", "(e^(−x/2) − 1) / x",
+        lambda x: mp.expm1(-x / 2) / x, lambda x: x * mp.exp(x / 2),
+        Fit(-0.6934, 0.6934, 6), Fit(-0.6934, 0.6934, 11), unsplit=1,
     ),
     Polynomial(
-        "gelu_slope_poly", "(log(2·gelu'(−a) / (1 − a/0.7518)) + a²/2) / u, for the same u and x",
-        exponent_over_u(lambda a: 2 * scaled_slope(a) / (1 - a / SLOPE_ZERO)), lambda x: x + 2,
-        Fit(-2, 1.115, 8), Fit(-2, 1.62, 21),
+        "cubic_coth_poly", "w·coth(c·w/2), for x = w² and gelu_tanh's c",
+        lambda x: mp.sqrt(x) * mp.coth(CUBIC_FACTOR * mp.sqrt(x) / 2),
+        lambda x: CUBIC_FACTOR**2 * mp.sqrt(x) / 2,
+        Fit(0, 23.61, 3), Fit(0, 23.61, 6),
     ),
 )  # fmt: skip
 
 
-def fit(function: Function, weight: Function, spec: Fit, dtype: type) -> tuple[list[str], float]:
-    """Return the coefficients, lowest power first, and the largest error in units of eps."""
+def chebyshev_nodes(spec: Fit) -> list[mp.mpf]:
     middle, radius = mp.mpf(spec.high + spec.low) / 2, mp.mpf(spec.high - spec.low) / 2
     count = 6 * spec.terms
-    nodes = [middle + radius * mp.cospi(mp.mpf(2 * i + 1) / (2 * count)) for i in range(count)]
-    columns = [mp.matrix([weight(x) * x**power for x in nodes]) for power in range(spec.terms)]
-    residual = mp.matrix([weight(x) * function(x) for x in nodes])
+    return [middle + radius * mp.cospi(mp.mpf(2 * i + 1) / (2 * count)) for i in range(count)]
+
+
+def solve(columns: list[mp.matrix], residual: mp.matrix, dtype: type) -> tuple[list[str], float]:
+    """Return each column's coefficient, and the largest error in units of eps."""
     gram = mp.matrix([[mp.fdot(left, right) for right in columns] for left in columns])
     coefficients = []
-    for power in range(spec.terms):
-        moments = mp.matrix([mp.fdot(column, residual) for column in columns[power:]])
-        rounded = dtype(mp.lu_solve(gram[power:, power:], moments)[0])
-        residual -= columns[power] * float(rounded)
+    for k in range(len(columns)):
+        moments = mp.matrix([mp.fdot(column, residual) for column in columns[k:]])
+        rounded = dtype(mp.lu_solve(gram[k:, k:], moments)[0])
+        residual -= columns[k] * float(rounded)
         coefficients.append(str(rounded))
     return coefficients, float(mp.norm(residual, mp.inf)) / float(np.finfo(dtype).eps)
+
+
+def fit(function: Function, weight: Function, spec: Fit, dtype: type) -> tuple[list[str], float]:
+    """A polynomial's coefficients, lowest power first, and its error."""
+    nodes = chebyshev_nodes(spec)
+    columns = [mp.matrix([weight(x) * x**power for x in nodes]) for power in range(spec.terms)]
+    return solve(columns, mp.matrix([weight(x) * function(x) for x in nodes]), dtype)
+
+
+def fit_ratio(
+    function: Function, weight: Function, top: float, degree: int, dtype: type
+) -> tuple[list[str], list[str], float]:
+    """On [0, top]: a numerator of one degree less, a monic denominator, and the error.
+
+    Loeb's iteration makes the problem linear, by dividing by the last round's denominator.
+    """
+    nodes = [4 * t / (1 - t) for t in chebyshev_nodes(Fit(0, top / (top + 4), 2 * degree))]
+    values, below = [function(x) for x in nodes], [1.0] * degree
+    for _ in range(6):
+        scales = [weight(x) / mp.polyval([1, *map(mp.mpf, below[::-1])], x) for x in nodes]
+        rows = [
+            [scale * x**power * factor for power in range(degree + 1) for factor in (-value, 1)]
+            for x, value, scale in zip(nodes, values, scales, strict=True)
+        ]
+        *columns, leading, _ = map(mp.matrix, zip(*rows, strict=True))
+        coefficients, error = solve(columns, -leading, dtype)
+        below, above = coefficients[::2], coefficients[1::2]
+    return above, below, error
 
 
 def chain(name: str, variable: str, coefficients: list[str]) -> list[str]:
@@ -177,22 +194,49 @@ def evaluation(coefficients: list[str], unsplit: int) -> list[str]:
     return [*halves, "p = mul_add(odd, x, p)", *lowest]
 
 
-def polynomial_source(polynomial: Polynomial) -> str:
-    def lines(spec: Fit, dtype: type) -> list[str]:
-        coefficients, error = fit(polynomial.function, polynomial.weight, spec, dtype)
-        comment = f"# On [{spec.low}, {spec.high}], within {error:.2f} eps."
-        return [comment, *evaluation(coefficients, polynomial.unsplit)]
+def function_source(name: str, meaning: str, names: str, *bodies: list[str]) -> str:
+    """Each body starts with a comment. The second, if any, is for doubles."""
+    lines = bodies[0]
+    if len(bodies) == 2:
+        lines = []
+        for branch, (comment, *steps) in zip(("if real is real32:", "else:"), bodies, strict=True):
+            lines += [f"{branch}  {comment}", *(f"    {step}" for step in steps)]
+    lines = [f"# {meaning}", f"cdef real {names}", *lines, "return p"]
+    signature = f"cdef inline real {name}(real x) noexcept nogil:\n"
+    return signature + "".join(f"    {line}\n" for line in lines)
 
-    body = lines(polynomial.single, np.float32)
-    if polynomial.double:
-        branches = {"if real is real32:": body, "else:": lines(polynomial.double, np.float64)}
-        body = []
-        for branch, (comment, *steps) in branches.items():
-            body += [f"{branch}  {comment}", *(f"    {step}" for step in steps)]
+
+def polynomial_source(polynomial: Polynomial) -> str:
+    bodies = []
+    for spec, dtype in (polynomial.single, np.float32), (polynomial.double, np.float64):
+        if spec:
+            coefficients, error = fit(polynomial.function, polynomial.weight, spec, dtype)
+            comment = f"# On [{spec.low}, {spec.high}], within {error:.2f} eps."
+            bodies.append([comment, *evaluation(coefficients, polynomial.unsplit)])
     split = (polynomial.double or polynomial.single).terms > LONGEST_CHAIN
-    body = [f"# {polynomial.meaning}", f"cdef real p{', odd' * split}", *body, "return p"]
-    signature = f"cdef inline real {polynomial.name}(real x) noexcept nogil:\n"
-    return signature + "".join(f"    {line}\n" for line in body)
+    return function_source(polynomial.name, polynomial.meaning, "p" + ", odd" * split, *bodies)
+
+
+def hazard(a: mp.mpf) -> mp.mpf:
+    return mp.exp(-a * a / 2) / mp.erfc(a / mp.sqrt(2))
+
+
+def hazard_source() -> str:
+    bodies = []
+    for top, degree, dtype in (14.03, 4, np.float32), (37.94, 10, np.float64):
+        slope = float(dtype(mp.sqrt(mp.pi / 2)))
+        above, below, error = fit_ratio(
+            lambda a, slope=slope: (hazard(a) - 1) / a - slope, lambda a: a / hazard(a),
+            top, degree, dtype,
+        )  # fmt: skip
+        steps = [f"q = horner(q, x, {c})" for c in reversed(below[:-1])]
+        comment = f"# On [0, {top}], within {error:.2f} eps."
+        bodies.append(
+            [comment, *chain("p", "x", above), f"q = plus(x, {below[-1]})", *steps, "p = p / q"]
+        )
+    return function_source(
+        "hazard_excess", "(gelu.pxd's hazard(x) − 1) / x − √(π/2)", "p, q", *bodies
+    )
 
 
 def tail_table(tail: Function, top: float, degree: int) -> np.ndarray:
@@ -268,6 +312,7 @@ def tables_source() -> str:
 
 
 if __name__ == "__main__":
-    polynomials = "\n\n".join([POLYNOMIALS_HEADER, *map(polynomial_source, POLYNOMIALS)])
+    sources = [POLYNOMIALS_HEADER, *map(polynomial_source, POLYNOMIALS), hazard_source()]
+    polynomials = "\n\n".join(sources)
     (MATH / "polynomials.pxd").write_text(polynomials, encoding="utf-8")
     (MATH / "tables.pxd").write_text(tables_source(), encoding="utf-8")

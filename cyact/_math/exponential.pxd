@@ -22,7 +22,7 @@ from cyact._math.polynomials cimport (
 from cyact._math.tables cimport DECAYS32, DECAYS64, EIGHTHS, POWERS32, POWERS64
 from cyact._simd.primitives cimport (
     HAS_FMA, TABLE_BYTES, add_bits, and_bits, constant, ldexp, lookup, mul_add, real, real32,
-    select, shift_left,
+    select, shift_left, xor_bits,
 )
 
 
@@ -227,20 +227,15 @@ cdef inline real mul_exp(real factor, real x, real excess) noexcept nogil:
     return most * factor * power_of_two(third) * power_of_two(third)
 
 
-cdef inline real half_power(real biased, double extra) noexcept nogil:
-    # 2^floor((n + extra) / 2). Shifting one place short halves n and the exponent's bias, so that
-    # is added once more.
-    cdef real twice_biased = plus(biased, by_precision(biased, 127, 1023) + extra)
-    cdef real halved = shift_left(twice_biased, 22 if real is real32 else 51)
-    return and_bits(halved, constant(biased, INFINITY))
-
-
 cdef inline real exp(real x) noexcept nogil:
     # Within 2 ULP. 2^n may overflow or vanish where e^x does not, so it is applied in two halves.
-    cdef double bias = magic_bias(x, 0)
+    # Shifting one place short halves n, and the exponent's bias, so that is added once more.
+    cdef double bias = magic_bias(x, by_precision(x, 127, 1023))
     cdef real inside = clamp(x, by_precision(x, -105, -746), by_precision(x, 89, 710))
-    cdef real index = biased_log2(inside, bias)
-    return times_exp(half_power(index, 0), reduced(inside, bias)) * half_power(index, 1)
+    cdef real halved = shift_left(biased_log2(inside, bias), 22 if real is real32 else 51)
+    cdef real first = and_bits(halved, constant(x, INFINITY))
+    cdef real second = add_bits(halved, xor_bits(halved, first))
+    return times_exp(first, reduced(inside, bias)) * second
 
 
 cdef inline real expm1(real x) noexcept nogil:

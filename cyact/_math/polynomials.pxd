@@ -1,7 +1,7 @@
 # cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
 # Written by tools/fit_polynomials.py. Each error is the fit's share of the final relative error.
 
-from cyact._math.arithmetic cimport affine, horner
+from cyact._math.arithmetic cimport affine, horner, plus
 from cyact._simd.primitives cimport mul_add, real, real32
 
 
@@ -173,75 +173,75 @@ cdef inline real tanh_poly(real x) noexcept nogil:
     return p
 
 
-cdef inline real gelu_poly(real x) noexcept nogil:
-    # (log((a/2 + 2)·Φ(−a)) + a²/2) / u, for u = 4a / (a + 4) = x + 2
+cdef inline real bell_poly(real x) noexcept nogil:
+    # (e^(−x/2) − 1) / x
     cdef real p, odd
-    if real is real32:  # On [-2, 1.115], within 0.33 eps.
-        p = affine(x * x, 7.074841e-07, -1.6258131e-05)
-        p = horner(p, x * x, 0.00015178439)
-        p = horner(p, x * x, 0.0024658085)
-        odd = affine(x * x, -2.1347157e-06, 6.7964174e-05)
-        odd = horner(odd, x * x, -0.0017456119)
+    if real is real32:  # On [-0.6934, 0.6934], within 0.03 eps.
+        p = affine(x, 2.1476626e-05, -0.00026152973)
+        p = horner(p, x, 0.0026043532)
+        p = horner(p, x, -0.020833148)
+        p = horner(p, x, 0.12499997)
+        p = horner(p, x, -0.5)
+    else:  # On [-0.6934, 0.6934], within 0.02 eps.
+        p = affine(x * x, 2.698381024024127e-10, 9.688081816749887e-08)
+        p = horner(p, x * x, 2.1701388980673424e-05)
+        p = horner(p, x * x, 0.002604166666657012)
+        p = horner(p, x * x, 0.12500000000000033)
+        odd = affine(x * x, -1.2221059237265315e-11, -5.3823232069684675e-09)
+        odd = horner(odd, x * x, -1.5500991883199646e-06)
+        odd = horner(odd, x * x, -0.0002604166666701746)
+        odd = horner(odd, x * x, -0.020833333333333114)
         p = mul_add(odd, x, p)
-        p = horner(p, x, 0.042237505)
-        p = horner(p, x, -0.48690358)
-    else:  # On [-2, 1.62], within 0.05 eps.
-        p = affine(x * x, 6.094194538927997e-16, -6.370373176712339e-15)
-        p = horner(p, x * x, -2.2637802610565403e-13)
-        p = horner(p, x * x, 1.0171016816495412e-11)
-        p = horner(p, x * x, -2.526040100987448e-10)
-        p = horner(p, x * x, 5.013872915284714e-09)
-        p = horner(p, x * x, -8.686966141727695e-08)
-        p = horner(p, x * x, 1.3382587971662125e-06)
-        p = horner(p, x * x, -1.7647267781933318e-05)
-        p = horner(p, x * x, 0.0001529687868655054)
-        p = horner(p, x * x, 0.0024654629137655084)
-        odd = affine(x * x, 4.506703223032265e-16, -1.5318911517986598e-14)
-        odd = horner(odd, x * x, 3.199053750105337e-13)
-        odd = horner(odd, x * x, -5.400808054949369e-12)
-        odd = horner(odd, x * x, 7.839488396277495e-11)
-        odd = horner(odd, x * x, -9.614548888466262e-10)
-        odd = horner(odd, x * x, 8.77193219115127e-09)
-        odd = horner(odd, x * x, -1.5260648729503642e-08)
-        odd = horner(odd, x * x, -1.925802371437842e-06)
-        odd = horner(odd, x * x, 6.756937329600574e-05)
-        odd = horner(odd, x * x, -0.0017454264194393355)
-        p = mul_add(odd, x, p)
-        p = horner(p, x, 0.04223749237290791)
-        p = horner(p, x, -0.4869035627037001)
+        p = horner(p, x, -0.5)
     return p
 
 
-cdef inline real gelu_slope_poly(real x) noexcept nogil:
-    # (log(2·gelu'(−a) / (1 − a/0.7518)) + a²/2) / u, for the same u and x
-    cdef real p, odd
-    if real is real32:  # On [-2, 1.115], within 0.19 eps.
-        p = affine(x, 1.5372768e-06, -1.3252278e-06)
-        p = horner(p, x, -3.0939656e-05)
-        p = horner(p, x, 0.00016074031)
-        p = horner(p, x, -4.921949e-05)
-        p = horner(p, x, -0.0043054707)
-        p = horner(p, x, 0.035062183)
-        p = horner(p, x, -0.18194114)
-    else:  # On [-2, 1.62], within 0.25 eps.
-        p = affine(x * x, 1.0878186963371636e-15, -3.656967860478885e-14)
-        p = horner(p, x * x, 6.829687567510565e-13)
-        p = horner(p, x * x, -1.5032195990700225e-12)
-        p = horner(p, x * x, -3.751613728447641e-10)
-        p = horner(p, x * x, 1.3492361005518202e-08)
-        p = horner(p, x * x, -2.2194349455685188e-07)
-        p = horner(p, x * x, -7.728397441968361e-07)
-        p = horner(p, x * x, 0.00016024063573427232)
-        p = horner(p, x * x, -0.004305306761802928)
-        odd = affine(x * x, 3.833078573855174e-15, -2.7434062255427283e-14)
-        odd = horner(odd, x * x, -2.4905350822618776e-12)
-        odd = horner(odd, x * x, 8.560424159821328e-11)
-        odd = horner(odd, x * x, -9.035370332032207e-10)
-        odd = horner(odd, x * x, -2.721906864351698e-08)
-        odd = horner(odd, x * x, 1.4733481559522595e-06)
-        odd = horner(odd, x * x, -3.0688836877737575e-05)
-        odd = horner(odd, x * x, -4.9397138107139726e-05)
-        p = mul_add(odd, x, p)
-        p = horner(p, x, 0.035062209395287966)
-        p = horner(p, x, -0.18194114745379056)
+cdef inline real cubic_coth_poly(real x) noexcept nogil:
+    # w·coth(c·w/2), for x = w² and gelu_tanh's c
+    cdef real p
+    if real is real32:  # On [0, 23.61], within 0.00 eps.
+        p = affine(x, -1.0040278e-06, 0.011892406)
+        p = horner(p, x, 28.028942)
+    else:  # On [0, 23.61], within 0.01 eps.
+        p = affine(x, 1.974252280077226e-18, -1.557109140502554e-14)
+        p = horner(p, x, 1.223389046796966e-10)
+        p = horner(p, x, -1.0091770739535312e-06)
+        p = horner(p, x, 0.011892469378765631)
+        p = horner(p, x, 28.02894190574752)
+    return p
+
+
+cdef inline real hazard_excess(real x) noexcept nogil:
+    # (gelu.pxd's hazard(x) − 1) / x − √(π/2)
+    cdef real p, q
+    if real is real32:  # On [0, 14.03], within 0.14 eps.
+        p = affine(x, -0.99986625, -8.172159)
+        p = horner(p, x, -29.090364)
+        p = horner(p, x, -47.536903)
+        q = plus(x, 9.419475)
+        q = horner(q, x, 41.010334)
+        q = horner(q, x, 95.18402)
+        q = horner(q, x, 104.37833)
+        p = p / q
+    else:  # On [0, 37.94], within 0.01 eps.
+        p = affine(x, -0.9999999999939123, -29.381674809524274)
+        p = horner(p, x, -423.42266195009773)
+        p = horner(p, x, -3876.153969839063)
+        p = horner(p, x, -24672.727423687356)
+        p = horner(p, x, -112933.96749852183)
+        p = horner(p, x, -371969.9728177513)
+        p = horner(p, x, -853878.4459436974)
+        p = horner(p, x, -1251825.8104136658)
+        p = horner(p, x, -912010.1358584204)
+        q = plus(x, 30.634988945567766)
+        q = horner(q, x, 461.817926812641)
+        q = horner(q, x, 4452.45027117664)
+        q = horner(q, x, 30176.256036851435)
+        q = horner(q, x, 149609.21525902723)
+        q = horner(q, x, 548700.8033788825)
+        q = horner(q, x, 1471624.599175774)
+        q = horner(q, x, 2774221.7975954735)
+        q = horner(q, x, 3349388.5897351434)
+        q = horner(q, x, 2002527.2465656805)
+        p = p / q
     return p

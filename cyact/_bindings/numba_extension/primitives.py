@@ -87,6 +87,8 @@ def functions(fma: bool) -> dict[str, Callable[..., ir.Value]]:
         "bit_pattern": _bit_pattern,
         "and_bits": partial(_on_bits, "and_"),
         "or_bits": partial(_on_bits, "or_"),
+        "xor_bits": partial(_on_bits, "xor"),
+        "add_bits": partial(_on_bits, "add"),
         "shift_left": partial(_shift, "shl"),
         "shift_right": partial(_shift, "lshr"),
     }
