@@ -15,8 +15,8 @@ from cyact._simd.memory cimport (
     store_up_to, unlikely, zero_of,
 )
 from cyact._simd.primitives cimport (
-    HAS_FMA, lane_numbers, load, load_float16, pinned, real, real32, real64, store, store_float16,
-    stream, stream_blocks, widened_sum, zero_unless,
+    HAS_FMA, any_nonzero, lane_numbers, load, load_float16, pinned, real, real32, real64, store,
+    store_float16, stream, stream_blocks, widened_sum, zero_unless,
 )
 
 ctypedef void (*Formula32)(const real32* inputs, real32* outputs, const double* p) noexcept nogil
@@ -65,16 +65,17 @@ cdef inline void evaluate(
 ) noexcept nogil:
     # Some vectors of `count` numbers. Each has room for two outputs.
     cdef real like = zero_of(outputs), factor
-    cdef real[<int>MAX_TURN] first
+    cdef real[<int>MAX_TURN] shifted
     cdef real[<int>MAX_ARRAYS] inputs
+    cdef const char* first = arrays[0] + at
     cdef int v, k
-    for v in range(vectors):
-        first[v] = load_up_to(like, arrays[0] + at + v * sizeof(real), count)
     if unlikely(map.shifted):
         for v in range(vectors):
-            first[v] += load_up_to(like, arrays[<int>SHIFT] + at + v * sizeof(real), count)
+            shifted[v] = (load_up_to(like, first + v * sizeof(real), count)
+                          + load_up_to(like, arrays[<int>SHIFT] + at + v * sizeof(real), count))
+        first = <char*>&shifted[0]
     for v in range(vectors):
-        inputs[0] = first[v]
+        inputs[0] = load_up_to(like, first + v * sizeof(real), count)
         for k in range(1, map.inputs):
             inputs[k] = load_up_to(like, arrays[k] + at + v * sizeof(real), count)
         call(map.formula, &inputs[0], outputs + 2 * v, parameters)
@@ -85,8 +86,13 @@ cdef inline void evaluate(
 
 
 cdef inline real64 sum_of_four(const real* outputs) noexcept nogil:
-    return ((widened_sum(outputs[0]) + widened_sum(outputs[2]))
-            + (widened_sum(outputs[4]) + widened_sum(outputs[6])))
+    # Widening is slow, so floats are first added in pairs, unless that overflows.
+    cdef real total = (outputs[0] + outputs[2]) + (outputs[4] + outputs[6])
+    cdef real64 wide = widened_sum(total)
+    if real is real32 and unlikely(any_nonzero(total - total)):
+        wide = ((widened_sum(outputs[0]) + widened_sum(outputs[2]))
+                + (widened_sum(outputs[4]) + widened_sum(outputs[6])))
+    return wide
 
 
 cdef inline void store_turn(
@@ -129,7 +135,7 @@ cdef inline double map_vectors(
     Map map, int turn, real** given, Py_ssize_t n, const double* given_parameters, bint streaming
 ) noexcept nogil:
     # An ElementLoop. It computes a turn of several vectors before it stores any, so that the
-    # compiler can interleave them and hide their latency. Sums are in double precision.
+    # compiler can interleave them and hide their latency. Turns are summed in double precision.
     cdef real like = zero_of(given[0])
     cdef Py_ssize_t width = sizeof(real), size = n * item_size(like), at = 0, count
     cdef char* arrays[<int>PLACES]

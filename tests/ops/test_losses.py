@@ -90,6 +90,12 @@ def test_hessian_agrees_with_finite_differences(rng, loss):
             assert hessian[index] == pytest.approx((above - below)[index] / 2e-5, abs=1e-6)
 
 
+@pytest.mark.parametrize("size", [3, 64, 1000, 70_000])
+def test_a_mean_of_the_largest_losses_does_not_overflow(size):
+    scores = np.full(size, 3e38, np.float32)
+    assert cyact.logistic_loss(scores, np.zeros_like(scores)) == scores[0]
+
+
 def test_the_mean_divides_by_the_total_weight(rng):
     scores, labels = normal(rng, (4, 3)), np.array([2, -100, 0, 1])
     options = {"sample_weight": [1, 9, 2, 0.5], "class_weight": [3, 5, 7], "label_smoothing": 0.2}
