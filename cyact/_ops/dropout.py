@@ -14,7 +14,7 @@ def dropout(x: Array, rate: float, *, seed: int, out: Array | None = None) -> Ar
     call its own seed, from 0 to 2**64 − 1: consecutive ones will do.
 
     >>> dropout([1.0, 1.0, 1.0, 1.0], 0.5, seed=0)
-    array([0., 0., 2., 0.])
+    array([2., 0., 0., 2.])
     """
     try:
         return dropped(x, "x", rate, seed, out)

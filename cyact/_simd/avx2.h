@@ -6,6 +6,8 @@
 #define CYACT_ZERO_BYTES(W, x) \
     ((uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8((__m256i)(x), _mm256_setzero_si256())))
 #define CYACT_SELECT(W, m, a, b) CYACT_OP##W(blendv)(b, a, CYACT_REAL(W, m))
+#define CYACT_WIDE_PRODUCTS(x, factor) _mm256_mul_epu32((__m256i)(x), _mm256_set1_epi32((int)(factor)))
+#define CYACT_LOW_PRODUCT CYACT_MULTIPLIED
 
 #define CYACT_TABLE_BYTES 32
 #define CYACT_LOOKUP(W, table, index) \
@@ -18,9 +20,9 @@
 #define CYACT_BOOLS64(p) _mm256_cvtepu8_epi64(_mm_loadu_si32(p))
 #define CYACT_LOAD_BOOLS(W, source) \
     ((cyact_mask)_mm256_cmpgt_epi##W(CYACT_BOOLS##W(source), _mm256_setzero_si256()))
-#define CYACT_STREAM_BLOCK(target, x, k) _mm_stream_ps((float*)(target) + 4 * k, CYACT_BLOCK(x, k))
+#define CYACT_STREAM_HALF(target, x, k) _mm_stream_ps((float*)(target) + 4 * k, CYACT_BLOCK(x, k))
 #define CYACT_STREAM_BLOCKS(W, target, x) \
-    (CYACT_STREAM_BLOCK(target, x, 0), CYACT_STREAM_BLOCK(target, x, 1))
+    (CYACT_STREAM_HALF(target, x, 0), CYACT_STREAM_HALF(target, x, 1))
 
 #define CYACT_WIDENED_SUM32(x) (_mm256_cvtps_pd(CYACT_BLOCK(x, 0)) + _mm256_cvtps_pd(CYACT_BLOCK(x, 1)))
 

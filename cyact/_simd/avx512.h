@@ -16,6 +16,9 @@ typedef __mmask16 cyact_mask;
 #define CYACT_SELECT(W, m, a, b) CYACT_OP##W(mask_mov)(b, m, a)
 #define CYACT_ZERO_UNLESS(W, m, x) CYACT_OP##W(maskz_mov)(m, x)
 #define CYACT_ZERO_WHERE(W, m, x) CYACT_OP##W(mask_mov)(x, m, (cyact_real##W){0})
+#define CYACT_LESS_BITS(W, a, b) _mm512_cmplt_epi32_mask((__m512i)(a), (__m512i)(b))
+#define CYACT_WIDE_PRODUCTS(x, factor) _mm512_mul_epu32((__m512i)(x), _mm512_set1_epi32((int)(factor)))
+#define CYACT_LOW_PRODUCT CYACT_MULTIPLIED
 
 #define CYACT_TABLE_BYTES 128
 #define CYACT_LOOKUP(W, table, index) CYACT_OP##W(permutex2var)( \

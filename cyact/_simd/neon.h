@@ -14,6 +14,10 @@
 #define CYACT_ANY_NONZERO(W, x) (vmaxvq_u32((uint32x4_t)(x)) != 0)
 #define CYACT_SELECT(W, m, a, b) \
     CYACT_REAL(W, vbslq_u32((uint32x4_t)(m), (uint32x4_t)(a), (uint32x4_t)(b)))
+#define CYACT_LOW_PRODUCT CYACT_MULTIPLIED
+#define CYACT_HIGH_PRODUCT(W, x, factor) CYACT_REAL(W, vuzp2q_u32( \
+    vreinterpretq_u32_u64(vmull_n_u32(vget_low_u32((uint32x4_t)(x)), (uint32_t)(factor))), \
+    vreinterpretq_u32_u64(vmull_high_n_u32((uint32x4_t)(x), (uint32_t)(factor)))))
 
 #define CYACT_STREAM CYACT_STORE
 #define CYACT_WIDENED_SUM32(x) CYACT_REAL(64, \

@@ -21,6 +21,7 @@ typedef float cyact_real32 CYACT_VECTOR;
 typedef double cyact_real64 CYACT_VECTOR;
 typedef uint32_t cyact_unsigned32 CYACT_VECTOR;
 typedef uint64_t cyact_unsigned64 CYACT_VECTOR;
+typedef int32_t cyact_signed32 CYACT_VECTOR;
 typedef float cyact_stored32 CYACT_VECTOR __attribute__((aligned(1), may_alias));
 typedef double cyact_stored64 CYACT_VECTOR __attribute__((aligned(1), may_alias));
 
@@ -36,6 +37,7 @@ static const double cyact_counting64[] = {0, 1, 2, 3, 4, 5, 6, 7};
 #define CYACT_ABSOLUTE(W, x) CYACT_REAL(W, CYACT_BITS(W, x) & ~CYACT_SIGN(W))
 #define CYACT_COPYSIGN(W, x, sign) \
     CYACT_REAL(W, (CYACT_BITS(W, x) & ~CYACT_SIGN(W)) | (CYACT_BITS(W, sign) & CYACT_SIGN(W)))
+#define CYACT_MULTIPLIED(W, x, factor) CYACT_REAL(W, CYACT_BITS(32, x) * (uint32_t)(factor))
 #define CYACT_LOAD(W, source) (*(const cyact_stored##W*)(source))
 #define CYACT_STORE(W, target, x) (*(cyact_stored##W*)(target) = (x))
 #define CYACT_LANE_NUMBERS(W) CYACT_LOAD(W, cyact_counting##W)
@@ -48,6 +50,7 @@ typedef cyact_unsigned32 cyact_mask;
 #define CYACT_LESS_EQUAL(W, a, b) ((cyact_mask)((a) <= (b)))
 #define CYACT_EQUAL(W, a, b) ((cyact_mask)((a) == (b)))
 #define CYACT_NOT_EQUAL(W, a, b) ((cyact_mask)((a) != (b)))
+#define CYACT_LESS_BITS(W, a, b) ((cyact_mask)((cyact_signed32)(a) < (cyact_signed32)(b)))
 #define CYACT_ZERO_UNLESS(W, m, x) CYACT_REAL(W, (m) & (cyact_mask)(x))
 #define CYACT_ZERO_WHERE(W, m, x) CYACT_REAL(W, ~(m) & (cyact_mask)(x))
 #endif

@@ -10,7 +10,7 @@ from support import assert_close, assert_same_bits
 
 import cyact
 from cyact import reference
-from cyact.reference.masks import draws, threefry
+from cyact.reference.masks import draws, philox
 
 SEEDS = [0, 1, 2**32, 2**64 - 1, 0x0123456789ABCDEF]
 
@@ -21,18 +21,20 @@ def kept(shape, rate=0.5, seed=0):
 
 def test_the_generator_gives_random123s_known_answers():
     ones = [2**32 - 1] * 4
-    assert threefry([0] * 4, [0] * 4).tolist() == [0x531C7E4F, 0x39491EE5, 0x2C855A92, 0x3D6ABF9A]
-    assert threefry(ones, ones).tolist() == [0xC4189358, 0x1C9CC83A, 0xD5881C67, 0x6A0A89E0]
+    assert philox([0] * 4, [0] * 2).tolist() == [0x5F6FB709, 0x0D893F64, 0x4F121F81, 0x4F730A48]
+    assert philox(ones, ones[:2]).tolist() == [0x5207DDC2, 0x45165E59, 0x4D8EE751, 0x8C52F662]
+    pi = [0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344, 0xA4093822, 0x299F31D0]
+    assert philox(pi[:4], pi[4:]).tolist() == [0x4DFCCABA, 0x190A87F0, 0xC47362BA, 0xB6B5242A]
 
 
 def test_masks_never_change():
-    assert "".join(map(str, kept(32).astype(int))) == "00101011101011000101010111000101"
+    assert "".join(map(str, kept(32).astype(int))) == "10010000111100000100011000100000"
     assert [zlib.crc32(kept((37, 1001), 0.1, seed)) for seed in SEEDS] == [
-        534954033,
-        273399736,
-        2920750915,
-        227650280,
-        4071601407,
+        3809121439,
+        1117707065,
+        3942649520,
+        2369046898,
+        2645748541,
     ]
 
 
