@@ -8,7 +8,7 @@ from cyact._engine.iterator cimport MAX_TASK, ceil_divide, task_size
 from cyact._kernels.interface cimport MAX_ARRAYS
 from cyact._runtime.cyact_pool cimport Queue, next_task, share_work
 from cyact._runtime.float_mode cimport enter_mode, leave_mode
-from cyact._runtime.isa cimport DOUBLE, SINGLE, STORED_BFLOAT16, item_bytes
+from cyact._runtime.isa cimport DOUBLE, SINGLE, item_bytes
 from cyact._runtime.streaming cimport finish_streaming, is_worth_streaming
 
 ctypedef fused stored:
@@ -28,6 +28,7 @@ cdef struct ContiguousJob:
     Py_ssize_t n
     Py_ssize_t head  # The first block also takes this many elements before it.
     Py_ssize_t block
+    bint flush
     bint streaming
     double* totals  # One for each block, or NULL.
 
@@ -64,7 +65,7 @@ cdef inline void borrow_and_walk(
 
 cdef void take_blocks(void* argument, Queue* queue) noexcept nogil:
     cdef const ContiguousJob* job = <ContiguousJob*>argument
-    cdef unsigned mode = enter_mode(job.kernel.precision != STORED_BFLOAT16)
+    cdef unsigned mode = enter_mode(job.flush)
     if job.kernel.precision == SINGLE:
         borrow_and_walk(job, NO_FLOATS, queue)
     elif job.kernel.precision == DOUBLE:
@@ -88,11 +89,12 @@ cdef inline bint may_stream(const Kernel* kernel, void** arrays, Py_ssize_t n) n
 
 
 cdef double run_contiguous(
-    const Kernel* kernel, void** arrays, Py_ssize_t n, int threads
+    const Kernel* kernel, void** arrays, Py_ssize_t n, bint flush, int threads
 ) except? -1 nogil:
     cdef size_t size = item_bytes(kernel.precision), out = <size_t>arrays[kernel.inputs]
     cdef size_t last = <size_t>arrays[kernel.arrays - 1]
-    cdef ContiguousJob job = ContiguousJob(kernel, arrays, n, 0, task_size(n), last % 16 == 0, NULL)
+    cdef ContiguousJob job = ContiguousJob(kernel, arrays, n, 0, task_size(n), flush,
+                                           last % 16 == 0, NULL)
     cdef double sole
     if out:  # Blocks start on its cache lines. A sum's depend on neither addresses nor threads.
         job.head, job.block = -out % 64 // size, job.block if threads > 1 else MAX_TASK

@@ -9,7 +9,7 @@ from cyact._engine.contiguous cimport run_contiguous
 from cyact._engine.iterator cimport IterSpace, Operand, is_flat, keeps_subnormals, stage_line
 from cyact._kernels.interface cimport MAX_ARRAYS, ElementLoop
 from cyact._runtime.float_mode cimport enter_mode, leave_mode
-from cyact._runtime.isa cimport DOUBLE, item_bytes
+from cyact._runtime.isa cimport item_bytes
 from cyact._runtime.memory cimport free_scratch, new_scratch
 
 cdef enum:
@@ -32,8 +32,6 @@ cdef inline Cycle find_cycle(
     cdef int k
     if space.ndim > 2 or cycle.period > MAX_PERIOD or space.size < 2 * (STRETCH + cycle.period):
         return cycle
-    if kernel.precision <= DOUBLE and keeps_subnormals(operands, kernel.arrays):
-        return cycle  # The contiguous route would flush them.
     for k in range(kernel.arrays):
         if not operands[k].data or is_flat(space, operands, k):
             continue
@@ -75,7 +73,8 @@ cdef inline double run_cycle(
         arrays[k] = operands[k].data
     # Placed as the last array is, so that blocks start on its cache lines too.
     cycle.values = memory + (<size_t>arrays[kernel.arrays - 1] - <size_t>memory) % 64 // 8 * 8
-    cdef unsigned mode = enter_mode(True)
+    cdef bint flush = not keeps_subnormals(operands, kernel.arrays)
+    cdef unsigned mode = enter_mode(flush)
     stage_line(space, operands, cycle.operand, 0, cycle.period, cycle.values, cycle.values + end)
     leave_mode(mode)
     while done < end:
@@ -84,6 +83,6 @@ cdef inline double run_cycle(
     kernel.loop, kernel.parameters = <ElementLoop>apply_cycle, <double*>&cycle
     arrays[cycle.operand] = cycle.values
     try:
-        return run_contiguous(&kernel, arrays, space.size, threads)
+        return run_contiguous(&kernel, arrays, space.size, flush, threads)
     finally:
         free_scratch(memory)

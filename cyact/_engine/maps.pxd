@@ -32,9 +32,10 @@ cdef inline double run_map(
 
     if not (shared_orders or merges_into_one_run(&job, kernel, arrays, full)):
         return run_strided(&job, wide_loop, threads)
+    cdef bint flush = kernel.precision != STORED_BFLOAT16
     if full.size >= MIN_BLOCK:
-        return run_contiguous(kernel, addresses, full.size, threads)
-    cdef unsigned mode = enter_mode(kernel.precision != STORED_BFLOAT16)
+        return run_contiguous(kernel, addresses, full.size, flush, threads)
+    cdef unsigned mode = enter_mode(flush)
     cdef double total = apply(kernel, addresses, full.size, False)
     leave_mode(mode)
     return total
