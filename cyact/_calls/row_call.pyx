@@ -24,7 +24,7 @@ from cyact._engine.row_operation cimport (
 )
 from cyact._engine.rows cimport run_rows, start_rows
 from cyact._engine.validator cimport POSITIVE, REAL, check_parameter, reduced_shape
-from cyact._kernels.interface cimport FIRST_OUTPUT, ElementLoop, RowKernel
+from cyact._kernels.interface cimport FIRST_OUTPUT, ElementLoop, RowKernel, moderate_temperature
 from cyact._runtime.cyact_pool cimport thread_limit
 from cyact._runtime.isa cimport DOUBLE, SINGLE, Precision, find_loop
 
@@ -32,6 +32,7 @@ from cyact._engine.validator import DOMAINS
 
 cnp.import_array()
 
+MODERATE_TEMPERATURE = moderate_temperature()
 cdef ElementLoop saturate = <ElementLoop>find_loop("saturate", DOUBLE)
 cdef dict RESULT_ROLES = {"full": FULL, "operand": FULL, "per_row": REDUCED, "row": SUMMED}
 
@@ -122,7 +123,7 @@ cdef double check_parameters(
     cnp.ndarray values, bytes name, const Slot* slot, Precision precision
 ) except? -1:
     # Checks them all. Returns what stands for them in a kernel: 0 if one is extreme, and else 1.
-    if not isnan(total_within(values, 1e-20, 1e20)):
+    if not isnan(total_within(values, 1 / moderate_temperature(), moderate_temperature())):
         return 1
     with np.errstate(invalid="ignore"):
         for value in (values.min(), values.max()):

@@ -41,7 +41,7 @@ cdef inline MatrixJob new_job(RowJob* job, Py_ssize_t rows, Py_ssize_t entries) 
     cdef MatrixJob result
     cdef int k
     job.plan.horizontal, job.plan.pieces, job.plan.lag, job.plan.has_ring = True, 1, 0, False
-    job.plan.looks_ahead = job.plan.passes_mask = False
+    job.plan.looks_ahead, job.plan.passes_mask, job.plan.banded_sums = False, False, -1
     result.rows, result.shape[0], result.shape[1] = job, rows, entries
     result.memory, result.totals = NULL, NULL
     cdef unsigned own = job.present & ~(job.description.columns | job.summed_across)
@@ -78,8 +78,9 @@ cdef double run_block(
     cdef const char* inputs = job.operands[<int>ROW_INPUTS].data
     cdef unsigned one_row = job.description.columns | job.summed_across
     cdef Tile tile
+    cdef bint hint = False
     cdef int k
-    new_tile(job, &tile, entries)
+    new_tile(job, &tile, entries, &hint)
     tile.rows = rows
     for k in range(<int>KEPT):
         tile.views[k] = tile.upcoming[k] = View2D(matrices[k], entries * size, size)
@@ -111,7 +112,7 @@ cdef int run_few_rows(
     RowJob* job, Py_ssize_t rows, Py_ssize_t entries, double* total
 ) noexcept nogil:
     cdef MatrixJob few = new_job(job, rows, entries)
-    job.plan.horizontal, job.plan.band = not are_short(job, rows, entries), entries
+    job.plan.horizontal = not are_short(job, rows, entries)
     job.plan.capacity = FEW_ROWS_BYTES // item_bytes(job.precision)
     cdef char[<int>FIELDS * <int>FEW_ROWS_BYTES + <int>RING_BYTES + 64] memory
     cdef unsigned mode = enter_mode(job.flush)

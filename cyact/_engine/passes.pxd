@@ -19,17 +19,20 @@ cdef inline int count_bits(unsigned bits) noexcept nogil:
     return count
 
 
-cdef inline void new_tile(const RowJob* job, Tile* tile, Py_ssize_t entries) noexcept nogil:
+cdef inline void new_tile(
+    const RowJob* job, Tile* tile, Py_ssize_t entries, bint* hint
+) noexcept nogil:
     # All but its rows and views.
     tile.parameters, tile.table, tile.indices = <double*>job.parameters, job.table, NULL
-    tile.kernel, tile.repeats = <void*>job.kernel, False
+    tile.kernel, tile.repeats, tile.hint = <void*>job.kernel, False, hint
     tile.mask = View2D(NULL, 0, 0)
     if job.plan.passes_mask:
         tile.mask.data = job.operands[<int>MASK].data
     tile.has_row_inputs = job.operands[<int>ROW_INPUTS].data != NULL
     tile.present, tile.horizontal = job.present, job.plan.horizontal
     tile.whole, tile.looks_ahead = job.plan.pieces == 1, job.plan.looks_ahead
-    tile.capacity, tile.band, tile.lag = job.plan.capacity, job.plan.band, job.plan.lag
+    tile.capacity, tile.lag = job.plan.capacity, job.plan.lag
+    tile.banded_sums = job.plan.banded_sums
     tile.has_ring, tile.streaming = job.plan.has_ring, False
     tile.first_row, tile.first_entry, tile.entries = 0, 0, entries
 

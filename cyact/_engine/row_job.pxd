@@ -28,7 +28,7 @@ cdef struct RowPlan:
     Py_ssize_t blocks_per_task
     Py_ssize_t piece_entries
     Py_ssize_t pieces
-    Py_ssize_t band
+    int banded_sums
     Py_ssize_t lag  # 0 if the passes are not pipelined.
     bint has_ring  # What one pass keeps for the next goes there, and not in the first output.
     Py_ssize_t capacity

@@ -7,7 +7,7 @@ from cyact._engine.iterator cimport (
 from cyact._engine.passes cimport count_bits, whole_strips
 from cyact._engine.row_job cimport MASK, RowJob, RowPlan
 from cyact._engine.tiles cimport buffer_bytes, buffers_before
-from cyact._kernels.interface cimport FIRST_OUTPUT, KEPT, MAX_LANES, Effects
+from cyact._kernels.interface cimport FIELDS, FIRST_OUTPUT, KEPT, MAX_LANES, Effects
 from cyact._runtime.isa cimport item_bytes
 from cyact._runtime.streaming cimport is_worth_streaming
 
@@ -20,20 +20,16 @@ cdef enum:
     SUMMED_BYTES = 131072  # What a block that is summed across may take, to stay in the second.
     FEW_ROWS_BYTES = 832  # For each field.
     DISTANT_BYTES = 20 << 20  # In all the arrays. Below this, prefetching only takes time.
-    SHORT_ROW = 48  # Entries, at most.
-    SHORT_LIGHT_ROW = 24
-    BAND = 24  # Interleaved rows no longer than this are taken whole, a strip at a time.
     MIN_PIPELINE = 8192  # Entries in all.
     MAX_KEPT_BYTES = 32768  # In a longer row, a pipeline would evict what one pass keeps.
     MAX_ROWS = 1024  # In a block...
     MAX_INTERLEAVED_ROWS = 256
-    MAX_TALL_ROWS = 1280  # ...or in one of interleaved rows that no cache holds, with no buffers...
+    MAX_UNBUFFERED_ROWS = 1280  # ...or in one of interleaved rows that are read where they lie...
     MAX_SUMMED_ROWS = 32  # ...or in one that is summed across, as those sums are not compensated.
     MAX_PIECE = 65536  # Entries. The pieces' sums are merged in double precision.
     MAX_BUFFERED_PIECE = 16384
     MAX_VERTICAL_PIECE = 1024
-    TALL = 64  # Entries beyond which interleaved rows count as such.
-    TALL_PIECE = 256  # The fewest entries in a piece of them.
+    MIN_VERTICAL_PIECE = 256
     LONG_ROW = 4096  # Long enough to stream...
     LONG_ALIGNED_ROW = 256  # ...or if all rows start alike in a cache line.
     MAX_SUMMING_TASKS = 32
@@ -42,14 +38,16 @@ cdef enum:
 
 
 cdef inline bint are_short(const RowJob* job, Py_ssize_t rows, Py_ssize_t entries) noexcept nogil:
-    # Whether to transpose them, which costs less than folding their lanes.
-    return rows >= 8 and not job.summed_across and 0 < entries <= (
-        SHORT_LIGHT_ROW if job.description.is_light else SHORT_ROW
-    )
+    # Whether to transpose them.
+    return rows >= 8 and not job.summed_across and 0 < entries < job.description.short_row
 
 
 cdef inline Py_ssize_t touched_bytes(const RowJob* job, Py_ssize_t elements) noexcept nogil:
     return count_bits(job.large) * elements * item_bytes(job.precision)
+
+
+cdef inline bint is_distant(const RowJob* job, Py_ssize_t elements) noexcept nogil:
+    return touched_bytes(job, elements) >= DISTANT_BYTES
 
 
 cdef inline bint may_lag(
@@ -57,7 +55,7 @@ cdef inline bint may_lag(
 ) noexcept nogil:
     # Whether to take the passes close behind each other: in a pipeline, or in batches of rows.
     # From memory, tiles that prefetch the next are faster.
-    if touched_bytes(job, rows * entries) >= DISTANT_BYTES:
+    if is_distant(job, rows * entries):
         return False
     return job.description.passes > 1 and entries <= (
         MAX_KEPT_BYTES // item_bytes(job.precision) if job.description.effects[1].writes >> KEPT
@@ -126,15 +124,13 @@ cdef inline bint may_pass_mask(const RowJob* job) noexcept nogil:
 cdef inline void plan_interleaved(RowJob* job, bint unbuffered) noexcept nogil:
     # Rows beyond the whole strips are a block of their own, so the others can stay where they are.
     cdef RowPlan* plan = &job.plan
-    cdef Py_ssize_t body = plan.run // MAX_LANES * MAX_LANES, entries = job.entries.size
-    cdef Py_ssize_t most = MAX_TALL_ROWS if unbuffered and entries > TALL else MAX_INTERLEAVED_ROWS
+    cdef Py_ssize_t body = plan.run // MAX_LANES * MAX_LANES
+    cdef Py_ssize_t most = MAX_UNBUFFERED_ROWS if unbuffered else MAX_INTERLEAVED_ROWS
     plan.run_body = body
     plan.block_rows = whole_strips(ceil_divide(body, ceil_divide(body, most))) if body else plan.run
     plan.blocks_per_run = ceil_divide(body, plan.block_rows) + (body < plan.run)
-    plan.piece_entries = min(max(TALL_PIECE * MAX_INTERLEAVED_ROWS // plan.block_rows, TALL_PIECE),
-                             MAX_VERTICAL_PIECE)
-    if plan.ready:  # A band's entries are read side by side, and may share a set of the cache.
-        plan.band = BAND if job.entries.strides[0][0] % 2048 else 4
+    plan.piece_entries = min(max(MAX_PIECE // plan.block_rows, <Py_ssize_t>MIN_VERTICAL_PIECE),
+                             <Py_ssize_t>MAX_VERTICAL_PIECE)
 
 
 cdef inline void plan_consecutive(RowJob* job, bint unbuffered, bint alone) noexcept nogil:
@@ -195,8 +191,10 @@ cdef inline void plan_rows(RowJob* job, bint alone) noexcept nogil:
     job.present &= ~(plan.passes_mask << MASK)
     find_ready(job)
     cdef bint unbuffered = plan.ready | job.summed_across == job.present and not job.present >> MASK
-    plan.band, plan.lag, plan.has_ring = MAX_VERTICAL_PIECE, 0, False
-    plan.looks_ahead = touched_bytes(job, rows * entries) >= DISTANT_BYTES
+    # A buffer needs no long runs, and several sums are dear to put aside.
+    plan.banded_sums = FIELDS if plan.interleaved and plan.ready else 1
+    plan.lag, plan.has_ring = 0, False
+    plan.looks_ahead = is_distant(job, rows * entries)
     plan.streaming = unbuffered and may_stream(job)
     if plan.interleaved:
         plan_interleaved(job, unbuffered)

@@ -35,6 +35,7 @@ cdef Carry[2] carry = [<Carry>find_loop("carry", SINGLE), <Carry>find_loop("carr
 
 
 cdef struct Workspace:  # A worker's memory.
+    bint* hint
     char* indices
     char* scratch
     char* state
@@ -69,11 +70,12 @@ cdef inline char* field(const RowJob* job, char* state, int name) noexcept nogil
 
 
 cdef inline Workspace lay_out(const RowJob* job, char* start) noexcept nogil:
-    cdef char* state = start + 2 * 8 * job.plan.capacity
+    cdef char* indices = start + 64
+    cdef char* state = indices + 2 * 8 * job.plan.capacity
     cdef char* buffers = field(job, state, STATE_FIELDS)
     cdef char* end = buffers + buffers_before(job.present, MASK + 1) * job.plan.buffer_bytes
     end += ring_bytes(job, job.entries.size)
-    return Workspace(start, start + 8 * job.plan.capacity, state, buffers, end,
+    return Workspace(<bint*>start, indices, indices + 8 * job.plan.capacity, state, buffers, end,
                      field(job, end, STATE_FIELDS if job.plan.pieces > 1 else 0))
 
 
@@ -324,7 +326,7 @@ cdef void run_blocks(void* argument, Py_ssize_t task, int worker) noexcept nogil
     block.job, block.task = job, task
     block.workspace = lay_out(job, job.workspaces + worker * job.workspace_bytes)
     block.partials = <double*>(job.partials + worker * partials_bytes(job))
-    new_tile(job, &block.tile, job.entries.size)
+    new_tile(job, &block.tile, job.entries.size, block.workspace.hint)
     for index in range(first, min(first + job.plan.blocks_per_task, job.plan.blocks)):
         find_block(&block, index)
         load_row_values(&block)
@@ -368,6 +370,9 @@ cdef int run_strided_rows(
     job.column_sums = job.workspaces + threads * job.workspace_bytes
     job.totals = <double*>(job.workspaces + aligned) if total else NULL
     job.partials = job.workspaces + aligned + tasks * sizeof(double)
+    cdef int worker
+    for worker in range(threads):
+        lay_out(job, job.workspaces + worker * job.workspace_bytes).hint[0] = False
     if job.summed_across:
         clear_sums(job, threads, tasks)
 

@@ -99,6 +99,8 @@ cdef inline Pass third_pass(real* like, unsigned outputs) noexcept nogil:
 
 cdef inline void run(bint keeps, real* state, const Tile* tile, int stage) noexcept nogil:
     # Whatever is computed for an output that is not wanted, the compiler drops.
+    cdef Pass first = max_pass(state)
+    first.in_batches = tile.present >> HESSIAN & 1
     cdef Pass second = new_pass(<void*>exponentiate[real], 1 << X, keeps << KEPT)
     second.sums_excluding_max, second.prefetches = 1 << SUM, True
     second.before_step = <Hook>read_scores[real]
@@ -106,8 +108,8 @@ cdef inline void run(bint keeps, real* state, const Tile* tile, int stage) noexc
     second.finalize, second.sets = <void*>finish[real], 1 << ROW_OUTPUT
     if keeps:
         second.sets |= 1 << SCALE | 1 << LABEL_GRADIENT | 1 << INVERSE | 1 << COMPLEMENT
-    run_passes(max_pass(state), second, third_pass(state, 1 << RESULT) if keeps else no_pass(),
-               state, tile, stage, tile.parameters)
+    run_passes(first, second, third_pass(state, 1 << RESULT) if keeps else no_pass(), state, tile,
+               stage, tile.parameters)
 
 
 cdef void cross_entropy(real* state, const Tile* tile, int stage) noexcept nogil:
@@ -123,7 +125,6 @@ cdef void cross_entropy(real* state, const Tile* tile, int stage) noexcept nogil
         run_passes(third_pass(state, 1 << RESULT | 1 << HESSIAN), no_pass(), no_pass(), state, tile,
                    last >> 4 & (SWEEP | FINALIZE), tile.parameters)
     if stage == DESCRIBE:
-        (<Description*>state).pipelines &= not has_hessian
         (<Description*>state).effects[2].writes |= has_hessian << HESSIAN
         (<Description*>state).effects[1].sums |= 1 << LABEL_SCORE
         (<Description*>state).reads_row_input = True

@@ -38,6 +38,11 @@ ctypedef double (*CountLabels)(
 ) noexcept nogil
 
 
+cdef inline double moderate_temperature() noexcept nogil:
+    # Beyond this or its inverse, a score over the temperature may overflow or lose its digits.
+    return 1e20
+
+
 cdef struct View2D:  # Items in rows and columns. Strides are in bytes.
     char* data
     Py_ssize_t row_stride
@@ -81,7 +86,7 @@ cdef struct Description:  # All that the engine knows of a kernel.
     int passes
     bint pipelines
     Effects effects[<int>MAX_PASSES]
-    bint is_light  # It does so little for each entry that transposing a short row is much of it.
+    int short_row  # With fewer entries, transposing rows costs less than folding their lanes.
     bint keeps_subnormals
     bint reads_row_input
     bint takes_mask  # On horizontal rows of at least MAX_LANES entries, it can apply a mask itself.
@@ -109,11 +114,12 @@ cdef struct Tile:
     Py_ssize_t rows  # Where the rows end.
     Py_ssize_t first_entry  # Where the views start, in the whole row.
     Py_ssize_t entries
-    Py_ssize_t band  # A vertical pass takes rows up to this long whole, and others in turns.
+    int banded_sums  # A vertical pass with no more sums goes in bands. −1 if the state has no room.
     Py_ssize_t lag  # In a pipeline, how far each pass is behind the one before. Or a batch's rows.
     Py_ssize_t capacity  # The length of a field.
     const int64_t* indices  # One for each row, or NULL. Another thread may change them.
     const double* parameters
+    bint* hint  # The kernel's own guess about the rows to come. It is False at first.
     void* kernel  # The RowKernel that it is given to.
     const void* table  # Any parameter that is no number, such as an array or a loop.
 

@@ -123,7 +123,7 @@ cdef inline Pass moments_pass(real* like, bint centred) noexcept nogil:
     result.sums, result.finalize = centred << MEAN | 1 << VARIANCE, <void*>finalize_moments[real]
     result.sets = (1 << SCALE | 1 << SHIFT | 1 << REPEATS | 1 << REPEAT_FLAG | 1 << INVERSE
                    | centred << OFFSET)
-    result.is_light = True
+    result.accumulates = True
     # A row in pieces is finalized apart from where it is swept.
     result.before_step = result.before_finalize = <Hook>start_rows[real]
     result.after_finalize, result.variant = <Hook>repeat[real], centred

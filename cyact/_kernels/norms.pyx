@@ -7,7 +7,7 @@ from cyact._kernels.interface cimport DESCRIBE, FIRST_OUTPUT, MAX_ROW_PARAMETERS
 from cyact._kernels.norm_family cimport (
     CENTRED, REPEAT_FLAG, X, as_parameters, moments_pass, normalised,
 )
-from cyact._kernels.row_kernel cimport run_passes
+from cyact._kernels.row_kernel cimport describe_as_cheap, run_passes
 from cyact._kernels.row_pass cimport Pass, new_pass, no_pass
 from cyact._simd.primitives cimport mul_add, real, real32, real64
 
@@ -31,8 +31,8 @@ cdef inline void run(bint centred, real* state, const Tile* tile, int stage) noe
     run_passes(moments_pass(state, centred), second, no_pass(), state, tile, stage,
                as_parameters(tile, &p[0]))
     if stage == DESCRIBE:
-        (<Description*>state).repeat_flag, (<Description*>state).is_light = REPEAT_FLAG, True
-        (<Description*>state).absent[WEIGHT] = 1
+        describe_as_cheap(state)
+        (<Description*>state).repeat_flag, (<Description*>state).absent[WEIGHT] = REPEAT_FLAG, 1
 
 
 cdef void layer_norm(real* state, const Tile* tile, int stage) noexcept nogil:

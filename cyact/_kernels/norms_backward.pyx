@@ -72,10 +72,11 @@ cdef inline void run(bint centred, real* state, const Tile* tile, int stage) noe
     cdef Pass second = new_pass(<void*>subtract[real], inputs | sums, 1 << FOR_X | sums)
     first.columns = second.columns = 1 << WEIGHT
     first.horizontal = second.horizontal = second.may_stream = True
-    first.in_batches = sizeof(real) < 64  # Both passes in one loop need AVX-512's registers.
+    # Both passes in one loop need AVX-512's registers, and so do four steps' results.
+    first.in_batches = second.stores_at_once = sizeof(real) < 64
     first.prefetches = second.prefetches = True
     first.prefetched_elsewhere, second.prefetched_elsewhere = ~(1 << X), 1 << X
-    second.variant, second.is_light = centred, True
+    second.variant = centred
     run_passes(first, second, no_pass(), state, tile, stage, as_parameters(tile, &p[0]))
     if stage == DESCRIBE:
         (<Description*>state).repeat_flag, (<Description*>state).absent[WEIGHT] = REPEAT_FLAG, 1

@@ -4,10 +4,8 @@ A row is either the entries that share one slope, or has a slope for each entry.
 across the rows.
 """
 
-from cyact._kernels.interface cimport (
-    DESCRIBE, FIRST_OUTPUT, ROW_INPUT, ROW_OUTPUT, Description, Tile,
-)
-from cyact._kernels.row_kernel cimport run_passes
+from cyact._kernels.interface cimport DESCRIBE, FIRST_OUTPUT, ROW_INPUT, ROW_OUTPUT, Tile
+from cyact._kernels.row_kernel cimport describe_as_cheap, run_passes
 from cyact._kernels.row_pass cimport Pass, new_pass, no_pass
 from cyact._math.arithmetic cimport at_most, mul_no_nan
 from cyact._math.piecewise cimport prelu_derivative
@@ -50,7 +48,7 @@ cdef void prelu_backward(real* state, const Tile* tile, int stage) noexcept nogi
     else:
         run_passes(along, no_pass(), no_pass(), state, tile, stage, tile.parameters)
     if stage == DESCRIBE:
-        (<Description*>state).is_light = True
+        describe_as_cheap(state)
 
 
 LOOPS = {

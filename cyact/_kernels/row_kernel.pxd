@@ -2,6 +2,8 @@
 # The body of every row kernel. It is inlined around the kernel's passes, whose functions are called
 # through pointers that the compiler knows.
 
+from libc.string cimport memcpy
+
 from cyact._kernels.interface cimport (
     DESCRIBE, FINALIZE, MAX_LANES, MAX_ROW_PARAMETERS, PIPELINE, SWEEP, VIEWS, Description, Effects,
     Tile,
@@ -9,6 +11,7 @@ from cyact._kernels.interface cimport (
 from cyact._kernels.row_pass cimport Pass, all_sums
 from cyact._kernels.row_strips cimport MAX_GATHERED
 from cyact._kernels.row_sweeps cimport finalize, sweep, sweep_rows
+from cyact._simd.memory cimport zero_of
 from cyact._simd.primitives cimport HAS_FMA, real
 
 
@@ -31,17 +34,34 @@ cdef inline bint pipelines(Pass a, Pass b) noexcept nogil:
     return b.step and not a.in_batches and HAS_FMA
 
 
-cdef inline void describe(Pass a, Pass b, Pass c, Description* description) noexcept nogil:
+cdef inline void describe(Pass a, Pass b, Pass c, real* state) noexcept nogil:
+    cdef Description* description = <Description*>state
     cdef int k
     description.passes = 3 if c.step else 2 if b.step else 1
     description.pipelines = pipelines(a, b)
+    # Beside three passes in one loop, a narrow vector's lanes take little folding.
+    description.short_row = 32 if c.step and description.pipelines and sizeof(real) < 64 else 48
     description.effects[0], description.effects[1] = effects_of(a), effects_of(b)
     description.effects[2] = effects_of(c)
-    description.is_light = description.keeps_subnormals = description.reads_row_input = False
+    description.keeps_subnormals = description.reads_row_input = False
     description.takes_mask, description.repeat_flag = False, 0
     description.columns = a.columns | b.columns | c.columns
     for k in range(<int>VIEWS):
         description.absent[k] = 0
+
+
+cdef inline void describe_as_cheap(real* state) noexcept nogil:
+    # For a kernel that does so little for each entry that transposing would be much of it.
+    (<Description*>state).short_row = 8 + sizeof(real) // 4
+
+
+cdef inline void copy_tile(Tile* target, const Tile* source, real piece) noexcept nogil:
+    # By vectors, or GCC uses x86's string instruction, which is slow to start.
+    cdef size_t whole = sizeof(Tile) - sizeof(Tile) % sizeof(real), k
+    for k in range(whole // sizeof(real)):
+        memcpy(&piece, <char*>source + k * sizeof(real), sizeof(real))
+        memcpy(<char*>target + k * sizeof(real), &piece, sizeof(real))
+    memcpy(<char*>target + whole, <char*>source + whole, sizeof(Tile) - whole)
 
 
 cdef inline void run_passes(
@@ -49,12 +69,13 @@ cdef inline void run_passes(
 ) noexcept nogil:
     # The body of a RowKernel. `given` has MAX_ROW_PARAMETERS values, for the steps.
     if stage == DESCRIBE:
-        describe(a, b, c, <Description*>state)
+        describe(a, b, c, state)
         return
-    cdef Tile tile = shared[0]  # Copies, which the compiler knows no store will change.
+    cdef Tile tile  # Copies, which the compiler knows no store will change.
     cdef double[<int>MAX_ROW_PARAMETERS] parameters
     cdef real[<int>MAX_GATHERED * <int>MAX_LANES] unfolded  # The lanes of a batch of rows.
     cdef int k
+    copy_tile(&tile, shared, zero_of(state))
     for k in range(<int>MAX_ROW_PARAMETERS):
         parameters[k] = given[k]
     if stage == PIPELINE and pipelines(a, b):

@@ -6,7 +6,7 @@
 # derives more fields. Neither can tell whether a vector runs along one row or across many.
 # These are arrays and not structs, since Cython cannot fuse a struct's members.
 
-from cyact._kernels.interface cimport MAX_ROW_PARAMETERS, VIEWS, Tile
+from cyact._kernels.interface cimport FIELDS, MAX_ROW_PARAMETERS, VIEWS, Tile
 from cyact._simd.memory cimport item_size, zero_of
 from cyact._simd.primitives cimport real, real32, real64
 
@@ -41,7 +41,7 @@ cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
     bint prefetches  # It computes for so long that the next tile can arrive meanwhile.
     unsigned prefetched_elsewhere  # The views that another pass sees to.
     bint may_stream  # It is the last, and no pass reads the first output.
-    bint in_batches  # For a first pass: a pipeline would gain nothing.
+    bint in_batches  # For a first pass: the kernel is to have no pipeline.
     void* finalize
     unsigned sets
     Hook before_step
@@ -52,16 +52,17 @@ cdef struct Pass:  # Each `unsigned` has a bit for each view or field.
     unsigned optional  # Of those that it writes, the ones that a call may leave out.
     bint horizontal  # It only ever gets such tiles, as one that sums across rows or is masked does.
     bint masked  # Where the tile's mask is False, terms count for nothing and results are 0.
-    # Its step is a few instructions, which need no interleaving. For sums and picks it must add to
-    # `term`, and so can fuse a product in. Sums are compensated after sixteen vectors, not four.
-    bint is_light
+    # Its step adds to `term` for sums and picks, and so can fuse a product in. Sums are then
+    # compensated after sixteen vectors, not four.
+    bint accumulates
+    bint stores_at_once  # Otherwise four steps' results are held, so that they can be interleaved.
     int variant  # The compiler knows it, so a step or a finalize may branch on it for nothing.
 
 
 cdef inline Pass new_pass(void* step, unsigned reads, unsigned writes) noexcept nogil:
     return Pass(
         step, reads, writes, 0, 0, 0, 0, False, 0, False, False, NULL, 0, NULL, NULL, NULL, NULL,
-        0, 0, False, False, False, 0,
+        0, 0, False, False, False, False, 0,
     )
 
 
@@ -89,3 +90,10 @@ cdef inline unsigned compensated(Pass p) noexcept nogil:
 
 cdef inline unsigned all_sums(Pass p) noexcept nogil:
     return compensated(p) | p.picks | p.sums_excluding_max << 1
+
+
+cdef inline int count_fields(unsigned fields) noexcept nogil:
+    cdef int count = 0, k
+    for k in range(<int>FIELDS):
+        count += fields >> k & 1
+    return count

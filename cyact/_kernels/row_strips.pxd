@@ -5,7 +5,8 @@ from libc.math cimport INFINITY
 
 from cyact._kernels.interface cimport FIELDS, FIRST_OUTPUT, KEPT, MAX_LANES, VIEWS, Tile, View2D
 from cyact._kernels.row_pass cimport (
-    POSITION, VARIANT, Pass, Step32, Step64, all_sums, compensated, field, with_variant,
+    POSITION, VARIANT, Pass, Step32, Step64, all_sums, compensated, count_fields, field,
+    with_variant,
 )
 from cyact._math.arithmetic cimport equals, is_below, is_finite, plus
 from cyact._simd.folding cimport fold
@@ -82,14 +83,27 @@ cdef inline char* address(real like, const Strip* strip, int view, Py_ssize_t en
 
 
 cdef inline int unfolded_vectors(Pass p) noexcept nogil:
-    cdef int count = 0, k
-    for k in range(<int>FIELDS):
-        count += (p.maxima | all_sums(p)) >> k & 1
-    return count * MAX_LANES
+    return count_fields(p.maxima | all_sums(p)) * MAX_LANES
+
+
+cdef inline bint compensates(Pass p, const Strip* strip, real like) noexcept nogil:
+    # A few groups of four round no more often than a compensated sum does at its end.
+    if p.accumulates:
+        return strip.tile.entries > 16 * (lanes(like) if strip.horizontal else 1)
+    return strip.horizontal or strip.tile.entries >= 16
+
+
+cdef inline bint compensates_at(
+    Pass p, const Strip* strip, real like, Py_ssize_t at
+) noexcept nogil:
+    cdef Py_ssize_t step = lanes(like) if strip.horizontal else 1
+    if p.accumulates:
+        return at >= 16 * step and not at & 12 * step
+    return compensates(p, strip, like)
 
 
 cdef inline void open_strip(
-    Pass p, const Strip* strip, const real* state, real* registers, bint resumes
+    Pass p, const Strip* strip, const real* state, real* registers
 ) noexcept nogil:
     cdef real zero = zero_of(state)
     cdef const char* place
@@ -100,12 +114,18 @@ cdef inline void open_strip(
         registers[PENDING + k] = constant(zero, -INFINITY if p.maxima >> k & 1 else 0)
         registers[TOTAL + k] = zero
         registers[LOST + k] = zero
-    if not resumes:
-        return
+
+
+cdef inline void resume_strip(
+    Pass p, const Strip* strip, const real* state, real* registers, bint with_totals
+) noexcept nogil:
+    cdef real zero = zero_of(state)
+    cdef int k
+    open_strip(p, strip, state, registers)
     for k in range(<int>FIELDS):
         if (p.maxima | all_sums(p)) >> k & 1:
             registers[PENDING + k] = registers[ROW + k]
-        if compensated(p) >> k & 1:
+        if compensated(p) >> k & 1 and with_totals:
             registers[TOTAL + k] = load(zero, field(state, strip.tile, FIELDS + k, strip.row))
             registers[LOST + k] = load(zero, field(state, strip.tile, 2 * FIELDS + k, strip.row))
 
@@ -117,17 +137,17 @@ cdef inline void add_pending(Pass p, real* registers) noexcept nogil:
         if compensated(p) >> k & 1:
             total = registers[TOTAL + k] + registers[PENDING + k]
             registers[LOST + k] += registers[PENDING + k] - (total - registers[TOTAL + k])
-            registers[TOTAL + k] = total
+            registers[TOTAL + k], registers[PENDING + k] = total, constant(total, -0.0)
 
 
 cdef inline void suspend_strip(
-    Pass p, const Strip* strip, real* state, real* registers
+    Pass p, const Strip* strip, real* state, real* registers, bint with_totals
 ) noexcept nogil:
     cdef int k
     for k in range(<int>FIELDS):
         if (p.maxima | all_sums(p)) >> k & 1:
             store(field(state, strip.tile, k, strip.row), registers[PENDING + k])
-        if compensated(p) >> k & 1:
+        if compensated(p) >> k & 1 and with_totals:
             store(field(state, strip.tile, FIELDS + k, strip.row), registers[TOTAL + k])
             store(field(state, strip.tile, 2 * FIELDS + k, strip.row), registers[LOST + k])
 
@@ -136,8 +156,7 @@ cdef inline void close_strip(
     Pass p, const Strip* strip, real* state, real* registers, real* unfolded
 ) noexcept nogil:
     # `unfolded` has a vector for each field that is gathered, MAX_LANES apart.
-    cdef Py_ssize_t step = lanes(zero_of(state)) if strip.horizontal else 1
-    cdef bint has_total = not p.is_light or strip.tile.entries > 16 * step
+    cdef bint has_total = compensates(p, strip, zero_of(state))
     cdef real value, leader
     cdef char* place
     cdef int k
@@ -195,34 +214,35 @@ cdef inline void take_step(
     Pass p, const Strip* strip, Py_ssize_t start, int number, Py_ssize_t count, real* registers,
     real* entry, real* term,
 ) noexcept nogil:
-    # One of the vectors from entry `start`, of which `count` lanes hold entries.
+    # One of the vectors from entry `start`, of which `count` lanes are gathered. Fewer than all are
+    # a row's head. Its other lanes hold the entries that follow, if there are any.
     cdef real like = zero_of(entry), leader
     cdef Py_ssize_t at = start + number * (lanes(like) if strip.horizontal else 1)
-    cdef mask counts = is_below(lane_numbers(like), count)
+    cdef Py_ssize_t reach = count if count == lanes(like) else strip.tile.entries
+    cdef mask counts = is_below(lane_numbers(like), count), kept
     cdef bint is_partial = count < lanes(like) or p.masked
     cdef double[<int>VARIANT + 1] own
     cdef const double* parameters = with_variant(p, strip.parameters, &own[0])
     cdef const char* column
     cdef int k
     if p.masked:
-        counts = load_bools(like, strip.mask + at)
-    if p.masked and count < lanes(like):
-        counts &= is_below(lane_numbers(like), count)
+        kept = load_bools(like, strip.mask + at)
+        counts = kept & counts if count < lanes(like) else kept
     for k in range(<int>VIEWS):
         column = (strip.tile.views[k].data + start * strip.tile.views[k].stride
                   + (at - start) * item_size(like))
         if p.columns >> k & 1:
-            entry[k] = (load_up_to(like, column, count) if strip.horizontal
+            entry[k] = (load_up_to(like, column, reach) if strip.horizontal
                         else load_one(like, column))
         elif p.reads >> k & 1:
-            entry[k] = load_up_to(like, address(like, strip, k, at), count)
+            entry[k] = load_up_to(like, address(like, strip, k, at), reach)
     entry[<int>POSITION] = plus(lane_numbers(like), at) if strip.horizontal else constant(like, at)
     if real is real32:
         (<Step32>p.step)(entry, registers + ROW, term, parameters)
     else:
         (<Step64>p.step)(entry, registers + ROW, term, parameters)
     if p.masked and p.writes >> FIRST_OUTPUT & 1:
-        entry[<int>FIRST_OUTPUT] = zero_unless(counts, entry[<int>FIRST_OUTPUT])
+        entry[<int>FIRST_OUTPUT] = zero_unless(kept, entry[<int>FIRST_OUTPUT])
     for k in range(<int>FIELDS):
         if is_partial and p.maxima >> k & 1:
             term[k] = select(counts, term[k], constant(like, -INFINITY))
@@ -249,9 +269,9 @@ cdef inline void store_step(
 
 
 cdef inline void start_terms(Pass p, real* term, const real* earlier) noexcept nogil:
-    # What a light step adds to. Adding to −0 takes no instruction.
+    # What a step that accumulates adds to. Adding to −0 takes no instruction.
     cdef int k
-    for k in range(<int>FIELDS if p.is_light else 0):
+    for k in range(<int>FIELDS if p.accumulates else 0):
         if (p.sums | p.picks) >> k & 1:
             term[k] = earlier[k] if earlier else constant(zero_of(term), -0.0)
 
@@ -278,11 +298,6 @@ cdef inline void one_step(
             registers[PENDING + k] += term[k]
 
 
-cdef inline bint stores_at_once(Pass p, real* like) noexcept nogil:
-    # Holding four steps' results would spill, unless there are AVX-512's registers.
-    return p.is_light and sizeof(real) < 64
-
-
 cdef inline void step_of_four(
     Pass p, const Strip* strip, Py_ssize_t at, int number, real* registers, real* entry, real* term,
     const real* earlier,
@@ -290,7 +305,7 @@ cdef inline void step_of_four(
     cdef Py_ssize_t count = lanes(zero_of(registers))
     start_terms(p, term, earlier)
     take_step(p, strip, at, number, count, registers, entry, term)
-    if stores_at_once(p, registers):
+    if p.stores_at_once:
         store_step(p, strip, at + number * (count if strip.horizontal else 1), count, entry)
 
 
@@ -303,19 +318,17 @@ cdef inline void take_four(
     cdef real[4][<int>VIEWS + 1] entries
     cdef real[<int>FIELDS] a, b, c, d
     cdef int k
-    if not p.is_light:
+    if p.accumulates:  # Unless it is told so here, GCC does the rare step's work in every turn.
+        if unlikely(compensates_at(p, strip, zero_of(registers), at)):
+            add_pending(p, registers)
+    elif compensates_at(p, strip, zero_of(registers), at):
         add_pending(p, registers)
-    elif unlikely(at >= 16 * step and not at & 12 * step):
-        add_pending(p, registers)
-        for k in range(<int>FIELDS):
-            if compensated(p) >> k & 1:
-                registers[PENDING + k] = zero_of(registers)
     fetch_ahead(p, strip, zero_of(registers), at, 4)
     step_of_four(p, strip, at, 0, registers, &entries[0][0], &a[0], NULL)
     step_of_four(p, strip, at, 1, registers, &entries[1][0], &b[0], &a[0])
     step_of_four(p, strip, at, 2, registers, &entries[2][0], &c[0], &b[0])
     step_of_four(p, strip, at, 3, registers, &entries[3][0], &d[0], &c[0])
-    if not stores_at_once(p, registers):
+    if not p.stores_at_once:
         store_step(p, strip, at, count, &entries[0][0])
         store_step(p, strip, at + step, count, &entries[1][0])
         store_step(p, strip, at + 2 * step, count, &entries[2][0])
@@ -325,11 +338,9 @@ cdef inline void take_four(
             registers[PENDING + k] = maximum(
                 registers[PENDING + k], maximum(maximum(a[k], b[k]), maximum(c[k], d[k]))
             )
-        if (p.sums | p.picks) >> k & 1 and p.is_light:
+        if (p.sums | p.picks) >> k & 1 and p.accumulates:
             registers[PENDING + k] += d[k]
-        elif compensated(p) >> k & 1:
-            registers[PENDING + k] = (a[k] + b[k]) + (c[k] + d[k])
-        elif p.picks >> k & 1:
+        elif (compensated(p) | p.picks) >> k & 1:
             registers[PENDING + k] += (a[k] + b[k]) + (c[k] + d[k])
 
 

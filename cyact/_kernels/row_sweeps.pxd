@@ -3,14 +3,16 @@
 
 from cyact._kernels.interface cimport FIELDS, VIEWS, Tile
 from cyact._kernels.row_pass cimport (
-    VARIANT, Finalize32, Finalize64, Hook, Pass, all_sums, field, no_pass, with_variant,
+    VARIANT, Finalize32, Finalize64, Hook, Pass, all_sums, compensated, count_fields, field,
+    no_pass, with_variant,
 )
 from cyact._kernels.row_strips cimport (
-    REGISTERS, Strip, close_strip, fold_rows, four_steps, move_on, move_to, new_strip,
-    one_step, open_strip, store_step, suspend_strip, unfolded_vectors,
+    REGISTERS, Strip, close_strip, compensates, compensates_at, fold_rows, four_steps, move_on,
+    move_to, new_strip, one_step, open_strip, resume_strip, store_step, suspend_strip,
+    unfolded_vectors,
 )
 from cyact._simd.memory cimport lanes, zero_of
-from cyact._simd.primitives cimport HAS_MASKED_STORE, load, real, real32, store
+from cyact._simd.primitives cimport load, real, real32, store
 
 
 cdef inline void sweep_row(
@@ -25,13 +27,13 @@ cdef inline void sweep_row(
     cdef int k
     for k in range(<int>VIEWS):  # Or GCC warns that they may be unset.
         heads[0][k] = heads[1][k] = heads[2][k] = zero_of(state)
-    open_strip(a, strips, state, &registers[0][0], False)
-    open_strip(b, strips + 1, state, &registers[1][0], False)
-    open_strip(c, strips + 2, state, &registers[2][0], False)
+    open_strip(a, strips, state, &registers[0][0])
+    open_strip(b, strips + 1, state, &registers[1][0])
+    open_strip(c, strips + 2, state, &registers[2][0])
     if at:
-        one_step(c, strips + 2, 0, at, &registers[2][0], &heads[2][0] if HAS_MASKED_STORE else NULL)
-        one_step(a, strips, 0, at, &registers[0][0], &heads[0][0] if HAS_MASKED_STORE else NULL)
-        one_step(b, strips + 1, 0, at, &registers[1][0], &heads[1][0] if HAS_MASKED_STORE else NULL)
+        one_step(c, strips + 2, 0, at, &registers[2][0], &heads[2][0])
+        one_step(a, strips, 0, at, &registers[0][0], &heads[0][0])
+        one_step(b, strips + 1, 0, at, &registers[1][0], &heads[1][0])
     while at < end & 4 * width - 1:
         one_step(c, strips + 2, at, width, &registers[2][0], NULL)
         one_step(a, strips, at, width, &registers[0][0], NULL)
@@ -42,11 +44,10 @@ cdef inline void sweep_row(
         four_steps(a, strips, at, &registers[0][0])
         four_steps(b, strips + 1, at, &registers[1][0])
         at += 4 * width
-    # In place, a load would wait for a masked store that spans it. So that store comes last.
-    if HAS_MASKED_STORE and end & width - 1:
-        store_step(c, strips + 2, 0, end & width - 1, &heads[2][0])
-        store_step(a, strips, 0, end & width - 1, &heads[0][0])
-        store_step(b, strips + 1, 0, end & width - 1, &heads[1][0])
+    if end & width - 1:  # The head overlaps the next vector, which in place had to be read first.
+        store_step(c, strips + 2, 0, end, &heads[2][0])
+        store_step(a, strips, 0, end, &heads[0][0])
+        store_step(b, strips + 1, 0, end, &heads[1][0])
     close_strip(a, strips, state, &registers[0][0], unfolded)
     close_strip(b, strips + 1, state, &registers[1][0], unfolded + unfolded_vectors(a))
     close_strip(c, strips + 2, state, &registers[2][0],
@@ -106,15 +107,16 @@ cdef inline void end_batch(
 cdef inline void sweep_vertically(
     Pass p, real* state, const Tile* tile, const double* parameters
 ) noexcept nogil:
-    # Each strip's first entries, which are all of a short row. Then four entries of every strip at
-    # a time, so that memory is read in long runs.
+    # Each strip's first entries, or all of them. Then bands: four entries of every strip at a time,
+    # so that memory is read in long runs.
     cdef real like = zero_of(state)
     cdef Py_ssize_t width = lanes(like), entries = tile.entries, at
-    cdef Py_ssize_t first = entries if entries <= tile.band else entries & 3
+    cdef bint in_bands = count_fields(compensated(p)) <= tile.banded_sums
+    cdef Py_ssize_t first = entries & 3 if in_bands else entries
     cdef Strip strip = new_strip(tile, parameters, False, tile.first_row, like)
     cdef real[<int>REGISTERS] registers
     while strip.row < tile.rows:
-        open_strip(p, &strip, state, &registers[0], False)
+        open_strip(p, &strip, state, &registers[0])
         at = 0
         while (first - at) & 3:  # GCC would make three copies of a loop over a range.
             one_step(p, &strip, at, width, &registers[0], NULL)
@@ -124,20 +126,20 @@ cdef inline void sweep_vertically(
         if first == entries:
             close_strip(p, &strip, state, &registers[0], NULL)
         else:
-            suspend_strip(p, &strip, state, &registers[0])
+            suspend_strip(p, &strip, state, &registers[0], compensates(p, &strip, like))
         move_on(&strip, like)
     if first == entries:
         return
     for at in range(first, entries, 4):
         move_to(&strip, tile.first_row, like)
         while strip.row < tile.rows:
-            open_strip(p, &strip, state, &registers[0], True)
+            resume_strip(p, &strip, state, &registers[0], compensates_at(p, &strip, like, at))
             four_steps(p, &strip, at, &registers[0])
-            suspend_strip(p, &strip, state, &registers[0])
+            suspend_strip(p, &strip, state, &registers[0], compensates_at(p, &strip, like, at))
             move_on(&strip, like)
     move_to(&strip, tile.first_row, like)
     while strip.row < tile.rows and p.maxima | all_sums(p):
-        open_strip(p, &strip, state, &registers[0], True)
+        resume_strip(p, &strip, state, &registers[0], compensates(p, &strip, like))
         close_strip(p, &strip, state, &registers[0], NULL)
         move_on(&strip, like)
 

@@ -2,7 +2,7 @@
 # The softmax family's temperature: the kernel's one parameter, or else each row's input.
 
 from cyact._kernels.interface cimport (
-    FIELDS, FINALIZE, PIPELINE, ROW_INPUT, SWEEP, Description, Tile,
+    FIELDS, FINALIZE, PIPELINE, ROW_INPUT, SWEEP, Description, Tile, moderate_temperature,
 )
 from cyact._kernels.row_pass cimport field
 from cyact._math.arithmetic cimport by_precision, clamp, is_above, largest
@@ -57,7 +57,7 @@ cdef inline void set_temperatures(real* state, const Tile* tile, int stage) noex
 
 cdef inline bint is_moderate(const Tile* tile) noexcept nogil:
     # Beside rows' own temperatures the parameter is 1 if they all are, and otherwise 0.
-    return 1e-20 <= tile.parameters[0] <= 1e20
+    return 1 / moderate_temperature() <= tile.parameters[0] <= moderate_temperature()
 
 
 cdef inline void describe_temperature(Description* description, const Tile* tile) noexcept nogil:

@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 
 from cyact._calls.arguments import common_dtype, new_result
-from cyact._calls.row_call import Rowwise, as_bools
+from cyact._calls.row_call import MODERATE_TEMPERATURE, Rowwise, as_bools
 from cyact._ops.activations import linear
 from cyact._ops.common import Array, Axis, ForeignArray, checked_array, public, unwrapped
 from cyact._ops.fusing import working
@@ -21,7 +21,7 @@ _softmax_backward = Rowwise(OPERATIONS["softmax_backward"]).run
 _log_softmax_backward = Rowwise(OPERATIONS["log_softmax_backward"]).run
 
 # Beyond these temperatures, x / temperature might overflow, swamp a bias or lose its digits.
-COLD, HOT = 2.0**-10, 1e20
+COLD, HOT = 2.0**-10, MODERATE_TEMPERATURE
 
 
 @public

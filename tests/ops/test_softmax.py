@@ -276,6 +276,33 @@ def test_backward_does_not_cancel_at_a_dominant_entry(rng, length, axis, gap, pr
         np.testing.assert_allclose(rows_along(axis, result)[at_peaks], expected, 2e-5)
 
 
+@every_path
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+def test_a_rows_gradient_does_not_depend_on_how_confident_the_others_are(
+    rng, name, length, axis, precision
+):
+    count = min(3_000_000 // length, 700)
+    x, grad = normal(rng, (2, count, length), precision, spread=1)
+    x[:, 0], grad[::7] = -INF, 0  # A zero's sign counts too.
+    confident = np.repeat(rng.random(count) < 0.5, 5)[:count] | (np.arange(count) == 0)
+    confident[-1] = False
+    mixed = x + 40 * np.outer(confident, np.arange(length) == length - 1).astype(precision)
+
+    def gradient(scores):
+        y = getattr(cyact, name)(rows_along(axis, scores), axis)
+        return rows_along(axis, getattr(cyact, f"{name}_backward")(y, rows_along(axis, grad), axis))
+
+    assert_same_bits(gradient(mixed)[~confident], gradient(x)[~confident])
+
+
+def test_a_nan_in_log_probabilities_spoils_only_its_own_gradient(rng):
+    y = reference.log_softmax(40 * np.eye(70)[[3] * 70] + normal(rng, (70, 70), spread=1))
+    np.fill_diagonal(y, np.nan)
+    grad = normal(rng, y.shape)
+    expected = grad - np.exp(y) * grad.sum(1, keepdims=True)
+    np.testing.assert_allclose(cyact.log_softmax_backward(y, grad), expected, 1e-9, 1e-9)
+
+
 def test_the_gradient_of_a_confident_prediction():
     result = cyact.log_softmax_backward(cyact.log_softmax([0, -50]), [-1, 0])
     np.testing.assert_allclose(result, [-np.exp(-50), np.exp(-50)], 1e-14)
