@@ -92,18 +92,30 @@ def _forward(
     finish: Callable[..., Any], left_out: float, rows: Rows, x: da.Array, temperature: float
 ) -> da.Array:
     x = rows.only(x, -np.inf)
-    top = rows.reduce(partial(np.max, initial=-np.inf), x)
-    # With the largest term at 0, this keeps its relative accuracy however small it is.
-    parts = each(
-        partial(_log_total, temperature, rows.axes),
-        x,
-        top,
-        adjust_chunks=dict.fromkeys(rows.axes, 1),
+    first, later = (
+        partial(_reduced, partial(step, temperature)) for step in (_summary, _merged_summaries)
     )
-    log_total = rows.reduce(logsumexp, parts)
+    meta = np.empty((0,) * x.ndim, complex)
+    summary = da.reduction(x, first, later, rows.axes, True, meta.dtype, meta=meta)
     # Shifting again spares the cluster from holding a copy of x in the meantime.
     dtype = _shifted(temperature, x._meta, x._meta).dtype
-    return rows.only(each(partial(finish, temperature), x, top, log_total, dtype=dtype), left_out)
+    return rows.only(each(partial(finish, temperature), x, summary, dtype=dtype), left_out)
+
+
+def _summary(temperature: float, x: Any, axis: Any, keepdims: bool, logs: Any = None) -> Any:
+    """The largest x, and log Σ exp((x − that) / temperature + logs), as one complex number.
+
+    With the largest term at 0, the logarithm keeps its relative accuracy however small it is.
+    """
+    top = np.max(x, axis, keepdims=keepdims, initial=-np.inf)
+    z = _shifted(temperature, x, np.where(top == -np.inf, np.zeros_like(top), top))
+    summary = top.astype(np.float64).astype(complex)
+    summary.imag = logsumexp(z, axis, bias=logs, keepdims=keepdims)
+    return summary
+
+
+def _merged_summaries(temperature: float, summaries: Any, axis: Any, keepdims: bool) -> Any:
+    return _summary(temperature, summaries.real, axis, keepdims, summaries.imag)
 
 
 def _shifted(temperature: float, x: Any, top: Any) -> Any:
@@ -116,19 +128,15 @@ def _shifted(temperature: float, x: Any, top: Any) -> Any:
     return np.divide(z, temperature, out=z)
 
 
-def _log_total(temperature: float, axes: tuple[int, ...], x: Any, top: Any) -> Any:
-    return logsumexp(_shifted(temperature, x, top), axes, keepdims=True).astype(np.float64)
+def _probabilities(temperature: float, x: Any, summary: Any) -> Any:
+    z = _shifted(temperature, x, summary.real)
+    # z less the logarithm would be rounded, and exp would magnify that.
+    return np.multiply(exponential(z, out=z), np.exp(-summary.imag).astype(z.dtype), out=z)
 
 
-def _probabilities(temperature: float, x: Any, top: Any, log_total: Any) -> Any:
-    z = _shifted(temperature, x, top)
-    # z − log_total would be rounded, and exp would magnify that.
-    return np.multiply(exponential(z, out=z), np.exp(-log_total).astype(z.dtype), out=z)
-
-
-def _log_probabilities(temperature: float, x: Any, top: Any, log_total: Any) -> Any:
-    z = _shifted(temperature, x, top)
-    return np.subtract(z, log_total.astype(z.dtype), out=z)
+def _log_probabilities(temperature: float, x: Any, summary: Any) -> Any:
+    z = _shifted(temperature, x, summary.real)
+    return np.subtract(z, summary.imag.astype(z.dtype), out=z)
 
 
 def _mul_no_nan(factor: Any, other: Any) -> Any:
