@@ -44,9 +44,9 @@ __version__ = settings.VERSION
 
 
 def _call_with_foreign_arrays(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    from cyact import _interop
+    import cyact._interop
 
-    return _interop.call(function, arguments)
+    return cyact._interop.call(function, arguments)
 
 
 common.call_with_foreign_arrays = _call_with_foreign_arrays

@@ -31,8 +31,7 @@ def _handlers(library: str) -> Handlers:
 
 def _hides_an_array(value: Any) -> bool:
     """Such as a netCDF variable, which reads a masked array from its file at every request."""
-    is_numpy = isinstance(value, (np.ndarray, np.generic))
-    return not is_numpy and not library_of(value) and hasattr(value, "__array__")
+    return not isinstance(value, (np.ndarray, np.generic)) and hasattr(value, "__array__")
 
 
 def _unknown_to(library: str, pending: Call) -> str | None:
@@ -49,16 +48,19 @@ def _unknown_to(library: str, pending: Call) -> str | None:
 def call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     """`function(**arguments)`, for a public function and arrays of which some are not plain."""
     pending = Call(function, arguments)
-    if read := {key: np.asanyarray(a) for key, a in pending.inputs.items() if _hides_an_array(a)}:
-        pending = pending.changed(**read)
-    outs = pending.out if isinstance(pending.out, tuple | list) else [pending.out]
-    present = {library_of(array) for array in (*pending.inputs.values(), *outs)}
+    outs = pending.out if isinstance(pending.out, (tuple, list)) else [pending.out]
+    present = set(map(library_of, outs))
+    for key, array in pending.inputs.items():
+        if not (library := library_of(array)) and _hides_an_array(array):
+            pending = pending.changed(**{key: np.asanyarray(array)})
+            library = library_of(pending.inputs[key])
+        present.add(library)
     if {"xarray", "pandas"} <= present:
         raise TypeError(
             f"{pending.name} got both pandas and xarray objects, whose labels cannot be compared. "
             "Convert one with .to_xarray() or .to_pandas()"
         )
-    library = next((each for each in _OUTERMOST_FIRST if each in present), None)
+    library = next(filter(present.__contains__, _OUTERMOST_FIRST), None)
     if library is None:
         raise TypeError(f"{pending.name} takes plain numbers for its parameters, not arrays")
     if pending.out is not None and pending.gradients_for:

@@ -1,9 +1,9 @@
 """What the glue for every library needs to know about a call."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -32,7 +32,8 @@ def library_of(array: Any) -> str | None:
 
 
 def shape_of(array: Any) -> Shape:
-    return array.shape if hasattr(array, "shape") else np.shape(array)
+    shape = getattr(array, "shape", None)
+    return np.shape(array) if shape is None else shape
 
 
 def is_python_number(value: Any) -> bool:
@@ -57,30 +58,55 @@ def _stand_in(array: Any) -> Any:
     return np.ones([1 if length == 1 else 2 for length in typed.shape], typed.dtype)
 
 
-def _operands(operation: OperationSpec, arguments: dict[str, Any]) -> list[Operand]:
-    operands = list(operation.operands)
-    for each in operation.parameters:
-        value = arguments[each.name]
-        if each.per_row and type(value) is not float and (library_of(value) or shape_of(value)):
-            operands.append(Operand(each.name, "broadcast", "parameters"))
-    for loss in LOSSES if operation.kind == "output_layer" else ():
-        if loss.name == arguments["loss"]:
-            operands += [each for each in (loss.target, *loss.options) if isinstance(each, Operand)]
-    return operands
+_LOSSES = {loss.name: loss for loss in LOSSES}
+
+
+def _by_name(arguments: Iterable[Any]) -> dict[str, Operand]:
+    return {each.name: each for each in arguments if isinstance(each, Operand)}
+
+
+class _Declared(NamedTuple):
+    """What all the calls of a function share."""
+
+    operation: OperationSpec
+    operands: dict[str, Operand]
+    per_row: list[str]  # The parameters that may be arrays.
+    gradients_for: list[str]  # The arguments whose gradients are returned together.
+    mask_name: str | None  # The operand with which it leaves entries out, if it can.
+
+
+@cache
+def _declared(function: Callable[..., Any]) -> _Declared:
+    operation = OPERATIONS[function.__name__]
+    return _Declared(
+        operation,
+        _by_name(operation.arguments),
+        [each.name for each in operation.parameters if each.per_row],
+        [each.of for each in operation.results if each.of],
+        next((each.name for each in operation.operands if each.holds == "mask"), None),
+    )
 
 
 class Call:
     """A public function with all its arguments, by name."""
 
     def __init__(self, function: Callable[..., Any], arguments: dict[str, Any]) -> None:
-        self.function, self.arguments = function, arguments
-        self.name = function.__name__
-        self.operation = OPERATIONS[self.name]
-        self.operands = {each.name: each for each in _operands(self.operation, arguments)}
-        self.lead = next(iter(self.operands))
+        self.function, self.arguments, self.name = function, arguments, function.__name__
+        operation, operands, self.per_row, self.gradients_for, self.mask_name = _declared(function)
+        for name in self.per_row:
+            value = arguments[name]
+            if type(value) is not float and (library_of(value) or shape_of(value)):
+                operands = operands | {name: Operand(name, "broadcast", "parameters")}
+        self.is_loss = operation.kind in ("loss", "output_layer")
+        self.loss = _LOSSES.get(operation.stem)
+        if operation.kind == "output_layer" and isinstance(arguments["loss"], str):
+            self.loss = _LOSSES.get(arguments["loss"])
+            if self.loss:
+                operands = operands | _by_name((self.loss.target, *self.loss.options))
+        self.operation, self.operands, self.lead = operation, operands, next(iter(operands))
         self.inputs = {
             key: arguments[key]
-            for key, operand in self.operands.items()
+            for key, operand in operands.items()
             if operand.required or arguments.get(key) is not None
         }
         self.out: Any = arguments.get("out")
@@ -92,25 +118,11 @@ class Call:
         return Call(self.function, self.arguments | changes)
 
     @property
-    def is_loss(self) -> bool:
-        return self.operation.kind in ("loss", "output_layer")
-
-    @property
     def result_shape(self) -> str:
         """That of the first result, as it is declared."""
         return self.operation.results[0].shape
 
     @property
-    def gradients_for(self) -> list[str]:
-        """The arguments whose gradients are returned together. Some may not be among the inputs."""
-        return [each.of for each in self.operation.results if each.of]
-
-    @property
-    def mask_name(self) -> str | None:
-        """The operand with which the operation leaves entries out, if it can."""
-        return next((key for key, each in self.operands.items() if each.holds == "mask"), None)
-
-    @cached_property
     def shape(self) -> Shape:
         return shape_of(self.inputs[self.lead])
 

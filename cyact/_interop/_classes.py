@@ -13,13 +13,13 @@ from ._call import Call
 Labels = Mapping[str, list[NDArray[Any]]]
 
 
-def with_class_positions(call: Call, labels: Labels) -> Call:
-    """The call with any names in its target replaced by positions. Its inputs are unwrapped."""
+def with_class_positions(call: Call, data: dict[str, Any], labels: Labels) -> dict[str, Any]:
+    """`data` has the unwrapped inputs. Adds a target of positions, if the one given has names."""
     if call.operands["target"].holds != "classes":
-        return call
-    target = call.inputs["target"]
+        return data
+    target = data.get("target", call.inputs["target"])
     if _holds_names(target):
-        return call.changed(target=_positions(np.asarray(target), _names(call, labels)))
+        return data | {"target": _positions(np.asarray(target), _names(call, labels))}
     for key, sets in labels.items():
         for own in sets:
             # Probabilities that have the same labels are paired by them.
@@ -31,7 +31,7 @@ def with_class_positions(call: Call, labels: Labels) -> Call:
                     ".sortby()), name the classes with text here and in target, or drop the "
                     "labels and give positions"
                 )
-    return call
+    return data
 
 
 def preview(labels: Any) -> str:
@@ -49,7 +49,7 @@ def _holds_names(values: Any) -> bool:
 def _has_misplaced_numbers(labels: NDArray[Any]) -> bool:
     if labels.dtype == object:
         return any(isinstance(label, Real) and label != k for k, label in enumerate(labels))
-    return labels.dtype.kind in "biuf" and not np.array_equal(labels, np.arange(len(labels)))
+    return labels.dtype.kind in "biuf" and labels.tolist() != [*range(len(labels))]
 
 
 def _names(call: Call, labels: Labels) -> NDArray[Any]:

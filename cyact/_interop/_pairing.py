@@ -1,51 +1,47 @@
 """Which axes of a call's inputs run together, so that their labels can be compared."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
-from cyact._spec import LOSSES
-
-from ._call import Call, shape_of
+from ._call import Call, Shape
 
 CLASSES = "classes"
 
-
-def _has_classes(call: Call) -> bool:
-    name = call.arguments["loss"] if call.operation.kind == "output_layer" else call.operation.stem
-    return any(loss.has_classes for loss in LOSSES if loss.name == name)
+Roles = Sequence[Hashable]
 
 
-def score_roles(call: Call) -> list[Hashable]:
-    """A role for each axis of a loss's scores."""
-    axes = range(len(call.shape))
-    if call.operation.kind == "output_layer":
-        return [*axes[:-1], CLASSES]
-    has_classes = _has_classes(call)
-    return [CLASSES if has_classes and axis in call.axes else axis for axis in axes]
+@cache
+def _roles_by_relation(
+    ndim: int, class_axes: Shape, has_classes: bool, is_layer: bool
+) -> dict[str, Roles]:
+    scores = tuple(CLASSES if axis in class_axes else axis for axis in range(ndim))
+    return {
+        "lead": (*scores[:-1], "features") if is_layer else scores,
+        "matrix": (CLASSES, "features"),
+        "same": scores,
+        "broadcast": scores,
+        "samples": tuple(role for role in scores if role != CLASSES or not has_classes),
+        "along_axis": (CLASSES,),
+    }
 
 
-def sample_roles(call: Call) -> list[Hashable]:
-    """A role for each axis of a loss that is not reduced."""
-    has_classes = _has_classes(call)
-    return [role for role in score_roles(call) if role != CLASSES or not has_classes]
+def loss_roles(call: Call) -> dict[str, Roles]:
+    """For each relation to a loss's scores, what the axes of a whole input stand for."""
+    ndim, has_classes = len(call.shape), bool(call.loss and call.loss.has_classes)
+    is_layer = call.operation.kind == "output_layer"
+    class_axes = (ndim - 1,) if is_layer else call.axes if has_classes else ()
+    return _roles_by_relation(ndim, class_axes, has_classes, is_layer)
 
 
-def roles(call: Call, key: str) -> Sequence[Hashable]:
-    """What this input's axes stand for. There may be more roles than it has axes."""
+def roles(call: Call, key: str, ndim: int) -> Roles:
+    """What this input's `ndim` axes stand for. There may be more roles than that."""
     if not call.is_loss:
         return call.placements[key]
-    scores, samples = score_roles(call), sample_roles(call)
-    ndim = len(shape_of(call.inputs[key]))
-    by_relation: dict[str, Sequence[Hashable]] = {
-        "lead": [*scores[:-1], "features"] if call.operation.kind == "output_layer" else scores,
-        "matrix": [CLASSES, "features"],
-        "same": scores,
-        "labels": scores if ndim >= len(scores) else samples,
-        "samples": samples,
-        "broadcast": scores[-ndim:],
-        "along_axis": [CLASSES],
-    }
-    return by_relation[call.operands[key].relation]
+    by_relation, relation = loss_roles(call), call.operands[key].relation
+    if relation == "labels":
+        return by_relation["same" if ndim >= len(by_relation["same"]) else "samples"]
+    return by_relation[relation][-ndim:] if relation == "broadcast" else by_relation[relation]
 
 
 def paired_labels(
@@ -57,7 +53,7 @@ def paired_labels(
     """
     first: dict[Hashable, tuple[str, Any]] = {}
     for key, own in labels.items():
-        for role, label in zip(roles(call, key), own, strict=False):
+        for role, label in zip(roles(call, key, len(own)), own, strict=False):
             if label is not None and first.setdefault(role, (key, label))[0] != key:
                 yield *first[role], key, label
 
@@ -67,6 +63,6 @@ def class_labels(call: Call, labels: Mapping[str, Sequence[Any]]) -> dict[str, A
     return {
         key: label
         for key, own in (labels.items() if call.operands["target"].holds == "classes" else ())
-        for role, label in zip(roles(call, key), own, strict=False)
+        for role, label in zip(roles(call, key, len(own)), own, strict=False)
         if role == CLASSES and label is not None
     }

@@ -5,6 +5,7 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from numpy.ma import isMA
 from numpy.typing import NDArray
 
 from cyact._calls.row_call import as_bools
@@ -13,14 +14,15 @@ from ._call import Call, Handlers, is_python_number, shape_of
 
 Mask = NDArray[np.bool_]
 Masks = dict[str, Mask]
+Data = dict[str, Any]
 
 # These are checked, and what is hidden in them must pass.
 _FILLS = {"slopes": 0, "mask": 0, "parameters": 1}
 
 
-def _handle(masking: Callable[[Call, Masks], tuple[Call, Mask]], call: Call) -> Any:
-    """`masking` gives the call to make on the inputs' data, and the mask of its result."""
-    masked = {key: array for key, array in call.inputs.items() if np.ma.isMA(array)}
+def _handle(masking: Callable[[Call, Masks, Data], Mask], call: Call) -> Any:
+    """`masking` gives the result's mask. It may change the data that the call is made on."""
+    masked = {key: array for key, array in call.inputs.items() if isMA(array)}
     masks = {key: np.ma.getmaskarray(array) for key, array in masked.items()}
     data = {
         key: array.filled(_FILLS[holds])
@@ -28,30 +30,30 @@ def _handle(masking: Callable[[Call, Masks], tuple[Call, Mask]], call: Call) -> 
         else array.data
         for key, array in masked.items()
     }
-    if call.out is not None and not np.ma.isMA(call.out):
+    if call.out is not None and not isMA(call.out):
         raise TypeError(
             f"out must be a masked array, to keep the mask of {next(iter(masked))}, "
             f"not {type(call.out).__name__}"
         )
-    plain, mask = masking(call.changed(**data), masks)
+    mask = masking(call, masks, data)
     if call.gradients_for:
-        return _gradients(plain, masks, mask)
+        return _gradients(call.changed(**data), masks, mask)
     if call.out is None:
-        return _with_mask(plain.run(), mask)
-    plain.run(out=call.out.data)
+        return _with_mask(call.run(**data), mask)
+    call.run(**data, out=call.out.data)
     call.out.mask = mask
     return call.out
 
 
 def _with_mask(result: Any, mask: Any) -> Any:
-    if np.ndim(result) == 0:
+    if result.ndim == 0:
         return np.ma.masked if mask else result
     return np.ma.MaskedArray(result, mask)
 
 
 def _union(call: Call, masks: Masks) -> Mask:
     """A new mask with the shape that the inputs broadcast to."""
-    if masks and all(getattr(array, "shape", None) == call.shape for array in call.inputs.values()):
+    if masks and len({getattr(array, "shape", None) for array in call.inputs.values()}) == 1:
         first, *others = masks.values()
         return reduce(np.logical_or, others, first.copy("K"))
     union = np.zeros(call.broadcast_shape(), bool)
@@ -60,32 +62,32 @@ def _union(call: Call, masks: Masks) -> Mask:
     return union
 
 
-def _elementwise(call: Call, masks: Masks) -> tuple[Call, Mask]:
-    return call, _union(call, masks)
+def _elementwise(call: Call, masks: Masks, data: Data) -> Mask:
+    return _union(call, masks)
 
 
-def _halves(call: Call, masks: Masks) -> tuple[Call, Mask]:
+def _halves(call: Call, masks: Masks, data: Data) -> Mask:
     call.half_length()
     (axis,) = call.axes
     halves = np.split(masks.get(call.lead, np.zeros(call.shape, bool)), 2, axis)
     mask = halves[0] | halves[1]
     for key in masks.keys() - {call.lead}:
         mask |= masks[key]
-    return call, mask if call.result_shape == "half" else np.concatenate([mask, mask], axis)
+    return mask if call.result_shape == "half" else np.concatenate([mask, mask], axis)
 
 
-def _rows(call: Call, masks: Masks) -> tuple[Call, Mask]:
+def _rows(call: Call, masks: Masks, data: Data) -> Mask:
     mask = _union(call, masks)
     if call.mask_name:
-        where = as_bools(call.inputs.get(call.mask_name, True))
-        call = call.changed(**{call.mask_name: where & ~mask})
+        where = (call.inputs | data).get(call.mask_name)
+        data[call.mask_name] = ~mask if where is None else as_bools(where) & ~mask
     elif hiding := [key for key, own in masks.items() if own.any()]:
         raise TypeError(
             f"{hiding[0]} has masked entries, which {call.name} cannot leave out. Fill them"
         )
     if call.operation.reduces_rows:
         mask = np.asarray(mask.all(call.axes, keepdims=call.arguments["keepdims"]) & bool(masks))
-    return call, mask
+    return mask
 
 
 def _gradients(call: Call, masks: Masks, mask: Mask) -> tuple[Any, ...]:
@@ -111,7 +113,7 @@ def _cleared(array: NDArray[Any], mask: Mask) -> NDArray[Any]:
 
 def _loss(call: Call) -> Any:
     given = call.inputs | {"out": call.out}
-    masked = {key: array for key, array in given.items() if np.ma.isMA(array)}
+    masked = {key: array for key, array in given.items() if isMA(array)}
     for key, array in masked.items():
         if np.ma.is_masked(array):
             raise TypeError(

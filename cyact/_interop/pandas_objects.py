@@ -23,11 +23,10 @@ def _checked(call: Call) -> tuple[Call, dict[str, Any]]:
     axis = call.arguments.get("axis")
     if isinstance(axis, str):
         call = call.changed(axis=_AXIS_NUMBERS.get(axis, axis))
-    for each in call.operation.parameters:
-        value = call.arguments[each.name]
-        if each.per_row and isinstance(value, pd.Series) and len(call.shape) == 2:
+    for name in call.per_row:
+        if isinstance(value := call.arguments[name], pd.Series) and len(call.shape) == 2:
             column = value.to_frame()  # Its index is that of the rows, however they lie.
-            call = call.changed(**{each.name: column.T if call.axes == (0,) else column})
+            call = call.changed(**{name: column.T if call.axes == (0,) else column})
     objects = {key: array for key, array in call.inputs.items() if library_of(array) == "pandas"}
     labels = _labels(call, objects) if len(objects) > 1 else {}
     for key, index, other_key, other_index in paired_labels(call, labels):
@@ -67,7 +66,7 @@ def _loss(call: Call) -> Any:
             )
     indexes = class_labels(call, _labels(call, objects))
     classes = {key: _levels(index) for key, index in indexes.items()}
-    return with_class_positions(call.changed(**values), classes).run()
+    return call.run(**with_class_positions(call, values, classes))
 
 
 def _labels(call: Call, objects: dict[str, Any]) -> dict[str, list[Any]]:
@@ -91,6 +90,8 @@ def _labels(call: Call, objects: dict[str, Any]) -> dict[str, list[Any]]:
 
 def _levels(index: pd.Index) -> list[Any]:
     """Those of its levels that may be what identifies an entry."""
+    if isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1):
+        return []  # These are the positions.
     if not isinstance(index, pd.MultiIndex):
         return [np.asarray(index)]
     levels = map(index.get_level_values, range(index.nlevels))

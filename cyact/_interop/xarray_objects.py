@@ -9,7 +9,7 @@ import xarray as xr
 
 from ._call import Call, Handlers, library_of
 from ._classes import with_class_positions
-from ._pairing import class_labels, paired_labels, roles, sample_roles, score_roles
+from ._pairing import class_labels, loss_roles, paired_labels, roles
 
 Dims = tuple[Hashable, ...]
 Arrays = dict[str, xr.DataArray]
@@ -127,8 +127,9 @@ def _check_indexes(call: Call, arrays: Arrays) -> None:
 
 
 def _differ(name: Hashable, array: xr.DataArray, other: xr.DataArray) -> bool:
-    if name in array.xindexes and name in other.xindexes:
-        return not array.xindexes[name].equals(other.xindexes[name])
+    index, other_index = array.xindexes.get(name), other.xindexes.get(name)
+    if index is not None and other_index is not None:
+        return not index.equals(other_index)
     labels_both = name in array.dims and name in other.dims  # It needs no index for that.
     return labels_both and not array[name].variable.equals(other[name].variable)
 
@@ -179,8 +180,8 @@ def _loss(call: Call) -> Any:
     call, arrays = _checked(call, _objects(call))
     out = arrays.pop("out", None)
     order = arrays[call.lead].dims if call.lead in arrays else ()
-    for key in arrays.keys() & {"target"}:
-        arrays[key] = arrays[key].transpose(*order, ..., missing_dims="ignore")
+    if "target" in arrays and arrays["target"].dims != order[: arrays["target"].ndim]:
+        arrays["target"] = arrays["target"].transpose(*order, ..., missing_dims="ignore")
     weights = _spread_weights(call, arrays)
     dims = {key: array.dims for key, array in arrays.items() if key not in weights}
     _check_dims(call, dims)
@@ -190,23 +191,29 @@ def _loss(call: Call) -> Any:
     classes = {
         key: _labels_along(dim, arrays[key]) for key, dim in class_labels(call, dims).items()
     }
-    result = with_class_positions(call.changed(**data), classes).run()
+    result = call.run(**with_class_positions(call, data, classes))
     return result if out is None else (result[0], call.out)
 
 
 def _spread_weights(call: Call, arrays: Arrays) -> dict[str, Any]:
     """The data of those weights that broadcast, and whose dimensions the other inputs place."""
-    axes = {"samples": sample_roles(call), "broadcast": score_roles(call)}
-    weights = {key: array for key, array in arrays.items() if call.operands[key].relation in axes}
+    weights = {
+        key: array
+        for key, array in arrays.items()
+        if call.operands[key].relation in ("samples", "broadcast")
+    }
+    if not weights:
+        return {}
     names = {
         role: dim
         for key, array in arrays.items()
         if key not in weights
-        for role, dim in zip(roles(call, key), array.dims, strict=False)
+        for role, dim in zip(roles(call, key, array.ndim), array.dims, strict=False)
     }
     spread = {}
     for key, array in weights.items():
-        dims = tuple(names.get(role, object()) for role in axes[call.operands[key].relation])
+        own = loss_roles(call)[call.operands[key].relation]
+        dims = tuple(names.get(role, object()) for role in own)
         if array.dims and set(array.dims) <= set(dims):
             spread[key] = _along(dims, array)
     return spread
@@ -214,9 +221,10 @@ def _spread_weights(call: Call, arrays: Arrays) -> dict[str, Any]:
 
 def _labels_along(dim: Hashable, array: xr.DataArray) -> list[Any]:
     """The dimension's own coordinate, or else the others that may identify its entries."""
-    if dim in array.coords and not (dim in array.xindexes and array.xindexes.is_multi(dim)):
-        return [array[dim].values]
-    others = [each.values for name, each in array.coords.items() if each.dims == (dim,) != (name,)]
+    coords = array.coords.variables
+    if dim in coords and not getattr(coords[dim], "level_names", None):
+        return [coords[dim].values]
+    others = [each.values for name, each in coords.items() if each.dims == (dim,) != (name,)]
     return [each for each in others if each.dtype.kind != "f" and len(set(each)) == len(each)]
 
 

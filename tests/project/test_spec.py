@@ -11,6 +11,7 @@ from support import parts
 
 import cyact
 from cyact import _spec
+from cyact._interop._call import _declared
 from cyact._ops.common import PUBLIC, unwrapped
 from cyact._spec import OPERATIONS, Operand, OperationSpec, Parameter
 
@@ -57,6 +58,7 @@ def declare(monkeypatch, kind="rows", relation="along_axis"):
     taken = _spec.X, Operand("weight", relation, required=False), _spec.AXIS, Parameter("eps", 1e-6)
     declared = OperationSpec("new_norm", "", "norms", kind, taken, _spec.FULL, kernel="new_norm")
     monkeypatch.setitem(OPERATIONS, "new_norm", declared)
+    _declared.cache_clear()
 
 
 @pytest.mark.parametrize("chunks", [(2, 80), (4, 40), (1, 2)])
