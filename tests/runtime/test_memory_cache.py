@@ -211,14 +211,19 @@ def test_huge_pages_are_advised_when_numpy_advises_them():
     assert run(code).split() == ["True", "True"]
 
 
+def traced_array_bytes():
+    only_arrays = [tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)]
+    return sum(each.size for each in tracemalloc.take_snapshot().filter_traces(only_arrays).traces)
+
+
 def test_tracemalloc_counts_a_result_while_it_lives():
     tracemalloc.start()
     try:
         for _ in range(2):  # A new block, and then a reused one.
             result = cyact.relu(X)
-            assert tracemalloc.get_traced_memory()[0] == pytest.approx(X.nbytes, rel=0.2)
+            assert X.nbytes <= traced_array_bytes() < X.nbytes + 20_000
             del result
-            assert tracemalloc.get_traced_memory()[0] < X.nbytes / 5
+            assert traced_array_bytes() < 20_000
     finally:
         tracemalloc.stop()
 
