@@ -77,6 +77,17 @@ cdef void take_blocks(void* argument, Queue* queue) noexcept nogil:
     leave_mode(mode)
 
 
+cdef inline bint has_aliases(const Kernel* kernel, void** arrays) noexcept nogil:
+    # Two outputs are streamed in pieces of 16 bytes. A load just behind such a piece, in the low 12
+    # bits of its address, waits for it (4K aliasing), which doubles the time.
+    cdef int output, k
+    for output in range(kernel.inputs, kernel.arrays if kernel.arrays - kernel.inputs == 2 else 0):
+        for k in range(kernel.inputs if arrays[output] else 0):
+            if 0 < (<size_t>arrays[output] - <size_t>arrays[k]) % 4096 < 256:
+                return True
+    return False
+
+
 cdef inline bint may_stream(const Kernel* kernel, void** arrays, Py_ssize_t n) noexcept nogil:
     # In place, the output's memory is in the cache anyway.
     cdef size_t size = item_bytes(kernel.precision), count = 0
@@ -85,7 +96,8 @@ cdef inline bint may_stream(const Kernel* kernel, void** arrays, Py_ssize_t n) n
     for k in range(kernel.arrays):
         count += arrays[k] != NULL
     return (last and not is_in_place(kernel, arrays)
-            and is_worth_streaming(n * size * count, last + n // 2 * size))
+            and is_worth_streaming(n * size * count, last + n // 2 * size)
+            and not has_aliases(kernel, arrays))
 
 
 cdef double run_contiguous(
