@@ -125,7 +125,7 @@ check_aarch64() {
     CC=aarch64-linux-gnu-gcc CFLAGS=-I$here/python/include/python$version cross_build linux-aarch64
     PYTHONPATH=$here/site qemu-aarch64 -L /usr/aarch64-linux-gnu "$here/python/bin/python" \
         -P -m pytest -q tests/math tests/kernels/test_page_edges.py \
-        tests/ops/test_{softmax,losses,gates}.py
+        tests/ops/test_{softmax,losses,gates,dropout}.py
 }
 
 check_windows() {

@@ -30,6 +30,9 @@ cdef enum:  # Fields.
     MAX  # Of y.
     OWN_FIELD
 
+cdef enum:
+    LATEST_ROWS = 32
+
 
 cdef inline Pass summing_pass(void* step, void* finalize, unsigned sums) noexcept nogil:
     cdef Pass result = new_pass(step, 1 << Y | 1 << GRAD, 0)
@@ -75,8 +78,8 @@ cdef inline void run_first_pass(
         plain(state, tile, stage)
     if stage & FINALIZE:
         repeat_flagged(state, tile, start, end, NEEDS_CARE)
-        tile.hint[0] = any_flagged(state, tile, max(start, end - 32) if tile.whole else start, end,
-                                   HAS_DOMINANT)
+        start = max(start, end - LATEST_ROWS) if tile.whole else start  # Pieces all repeat for one.
+        tile.hint[0] = any_flagged(state, tile, start, end, HAS_DOMINANT)
 
 
 cdef inline void run_forms(
