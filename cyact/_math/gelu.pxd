@@ -1,7 +1,7 @@
 # cython: language_level=3, cdivision=True, boundscheck=False, wraparound=False
 # GELU and its tanh approximation. Their exponents reach −700, so these are never rounded whole.
 # Each is max(x, 0) less a tail that depends on a = |x|, and the slopes at ±a add up to 1.
-# Over all floats, values are within 3.94 ULP, and slopes away from their zero within 5.53.
+# Over all floats, values are within 3.94 ULP, and slopes away from their zero within 5.17.
 
 from cyact._math.arithmetic cimport (
     add_multiple, affine, at_least, at_most, by_precision, cancelling_mul_add, dominant_mul_add,
