@@ -109,7 +109,7 @@ def _summary(temperature: float, x: Any, axis: Any, keepdims: bool, logs: Any = 
     """
     top = np.max(x, axis, keepdims=keepdims, initial=-np.inf)
     z = _shifted(temperature, x, np.where(top == -np.inf, np.zeros_like(top), top))
-    summary = top.astype(np.float64).astype(complex)
+    summary = top.astype(complex)
     summary.imag = logsumexp(z, axis, bias=logs, keepdims=keepdims)
     return summary
 
