@@ -180,12 +180,8 @@ cdef inline bint has_eighths(real like) noexcept nogil:
     return TABLE_BYTES == 32 and real is real32
 
 
-cdef inline double eighths_bias(double scale) noexcept nogil:
-    return 1572991 + scale  # 1.5·2^20, plus the exponent's bias.
-
-
 cdef inline real eighths_power(real biased) noexcept nogil:
-    # 2^(n + scale), which is exactly 0 only where that is 2^−127.
+    # 2^n, which is exactly 0 only where that is 2^−127.
     return add_bits(lookup(EIGHTHS, biased), shift_left(biased, 20))
 
 
@@ -198,7 +194,7 @@ cdef inline real exp_of_negative(real x) noexcept nogil:
         bias = fine_bias(x)
         inside = at_least(x, by_precision(x, -105, -746))
     elif has_eighths(x):
-        bias = eighths_bias(0)
+        bias = 1572991  # 1.5·2^20, plus the exponent's bias.
     cdef bint rough = HAS_FMA and real is real32
     cdef real r = roughly_reduced(inside, bias) if rough else reduced(inside, bias)
     cdef real index = biased_log2(inside, bias)
