@@ -12,13 +12,6 @@ cdef inline Py_ssize_t whole_strips(Py_ssize_t rows) noexcept nogil:
     return (rows + MAX_LANES - 1) & -MAX_LANES
 
 
-cdef inline int count_bits(unsigned bits) noexcept nogil:
-    cdef int count = 0
-    while bits:
-        bits, count = bits & bits - 1, count + 1
-    return count
-
-
 cdef inline void new_tile(
     const RowJob* job, Tile* tile, Py_ssize_t entries, bint* hint
 ) noexcept nogil:

@@ -4,10 +4,10 @@
 from cyact._engine.iterator cimport (
     BOOL, IterSpace, ceil_divide, distance, is_packed, offset, task_size,
 )
-from cyact._engine.passes cimport count_bits, whole_strips
+from cyact._engine.passes cimport whole_strips
 from cyact._engine.row_job cimport MASK, RowJob, RowPlan
 from cyact._engine.tiles cimport buffer_bytes, buffers_before
-from cyact._kernels.interface cimport FIELDS, FIRST_OUTPUT, KEPT, MAX_LANES, Effects
+from cyact._kernels.interface cimport FIELDS, FIRST_OUTPUT, KEPT, MAX_LANES, Effects, count_bits
 from cyact._runtime.isa cimport item_bytes
 from cyact._runtime.streaming cimport is_worth_streaming
 

@@ -11,14 +11,14 @@ from cyact._engine.iterator cimport (
     offset, run_left, stage_line,
 )
 from cyact._engine.passes cimport (
-    count_bits, new_tile, ring_bytes, run_passes, sum_of_outputs, use_ones, whole_strips,
+    new_tile, ring_bytes, run_passes, sum_of_outputs, use_ones, whole_strips,
 )
 from cyact._engine.row_job cimport MASK, ROW_INDICES, ROW_INPUTS, ROW_OUTPUTS
 from cyact._engine.row_plan cimport plan_rows
 from cyact._engine.tiles cimport buffers_before, lies_ready, load_tile, store_tile
 from cyact._kernels.interface cimport (
     FIELDS, FINALIZE, FIRST_OUTPUT, KEPT, MAX_LANES, ROW_INPUT, ROW_OUTPUT, STATE_FIELDS, SWEEP,
-    VIEWS, Effects, Tile,
+    VIEWS, Effects, Tile, count_bits,
 )
 from cyact._runtime.cyact_pool cimport run_tasks
 from cyact._runtime.float_mode cimport enter_mode, leave_mode

@@ -1,6 +1,5 @@
-from cyact._engine.passes cimport count_bits
 from cyact._engine.row_job cimport RowJob
-from cyact._kernels.interface cimport MAX_LANES, Tile
+from cyact._kernels.interface cimport MAX_LANES, Tile, count_bits
 
 cdef Py_ssize_t buffer_bytes(const RowJob* job, Py_ssize_t rows, Py_ssize_t entries) noexcept nogil
 cdef void load_tile(

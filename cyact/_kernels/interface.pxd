@@ -74,6 +74,13 @@ cdef enum:  # Two fields belong to the engine. The kernel numbers its own from F
     STATE_FIELDS = 3 * FIELDS  # The rest keep unfinished sums between bands.
 
 
+cdef inline int count_bits(unsigned bits) noexcept nogil:
+    cdef int count = 0
+    while bits:
+        bits, count = bits & bits - 1, count + 1
+    return count
+
+
 cdef struct Effects:  # What a pass touches, as one bit for each view or field.
     unsigned reads
     unsigned writes

@@ -6,7 +6,7 @@
 # derives more fields. Neither can tell whether a vector runs along one row or across many.
 # These are arrays and not structs, since Cython cannot fuse a struct's members.
 
-from cyact._kernels.interface cimport FIELDS, MAX_ROW_PARAMETERS, VIEWS, Tile
+from cyact._kernels.interface cimport MAX_ROW_PARAMETERS, VIEWS, Tile
 from cyact._simd.memory cimport item_size, zero_of
 from cyact._simd.primitives cimport real, real32, real64
 
@@ -90,10 +90,3 @@ cdef inline unsigned compensated(Pass p) noexcept nogil:
 
 cdef inline unsigned all_sums(Pass p) noexcept nogil:
     return compensated(p) | p.picks | p.sums_excluding_max << 1
-
-
-cdef inline int count_fields(unsigned fields) noexcept nogil:
-    cdef int count = 0, k
-    for k in range(<int>FIELDS):
-        count += fields >> k & 1
-    return count

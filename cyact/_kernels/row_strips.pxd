@@ -3,10 +3,11 @@
 
 from libc.math cimport INFINITY
 
-from cyact._kernels.interface cimport FIELDS, FIRST_OUTPUT, KEPT, MAX_LANES, VIEWS, Tile, View2D
+from cyact._kernels.interface cimport (
+    FIELDS, FIRST_OUTPUT, KEPT, MAX_LANES, VIEWS, Tile, View2D, count_bits,
+)
 from cyact._kernels.row_pass cimport (
-    POSITION, VARIANT, Pass, Step32, Step64, all_sums, compensated, count_fields, field,
-    with_variant,
+    POSITION, VARIANT, Pass, Step32, Step64, all_sums, compensated, field, with_variant,
 )
 from cyact._math.arithmetic cimport equals, is_below, is_finite, plus
 from cyact._simd.folding cimport fold
@@ -83,7 +84,7 @@ cdef inline char* address(real like, const Strip* strip, int view, Py_ssize_t en
 
 
 cdef inline int unfolded_vectors(Pass p) noexcept nogil:
-    return count_fields(p.maxima | all_sums(p)) * MAX_LANES
+    return count_bits(p.maxima | all_sums(p)) * MAX_LANES
 
 
 cdef inline bint compensates(Pass p, const Strip* strip, real like) noexcept nogil:

@@ -1,10 +1,10 @@
 # cython: cdivision=True, boundscheck=False, wraparound=False
 # A pass's loops over a tile: along rows, alone or in a pipeline, and across them.
 
-from cyact._kernels.interface cimport FIELDS, VIEWS, Tile
+from cyact._kernels.interface cimport FIELDS, VIEWS, Tile, count_bits
 from cyact._kernels.row_pass cimport (
-    VARIANT, Finalize32, Finalize64, Hook, Pass, all_sums, compensated, count_fields, field,
-    no_pass, with_variant,
+    VARIANT, Finalize32, Finalize64, Hook, Pass, all_sums, compensated, field, no_pass,
+    with_variant,
 )
 from cyact._kernels.row_strips cimport (
     REGISTERS, Strip, close_strip, compensates, compensates_at, fold_rows, four_steps, move_on,
@@ -111,7 +111,7 @@ cdef inline void sweep_vertically(
     # so that memory is read in long runs.
     cdef real like = zero_of(state)
     cdef Py_ssize_t width = lanes(like), entries = tile.entries, at
-    cdef bint in_bands = count_fields(compensated(p)) <= tile.banded_sums
+    cdef bint in_bands = count_bits(compensated(p)) <= tile.banded_sums
     cdef Py_ssize_t first = entries & 3 if in_bands else entries
     cdef Strip strip = new_strip(tile, parameters, False, tile.first_row, like)
     cdef real[<int>REGISTERS] registers
